@@ -1,0 +1,1 @@
+"""rankhouse: Ascend NPU profiles in a DuckDB warehouse."""

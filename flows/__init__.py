@@ -1,0 +1,1 @@
+"""The pipeline, and the Prefect flow and schedule that drive it."""

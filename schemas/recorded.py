@@ -1,0 +1,185 @@
+"""Public base tables: what the profiler recorded, with ids resolved and units converted."""
+
+from rankhouse.schemas import columns as c
+from rankhouse.schemas.model import Column, Stage, Table, integer, integers, real, text
+
+
+def _recorded(name: str, doc: str, key: tuple[str, ...], *columns: Column) -> Table:
+    return Table(name, Stage.BASE, doc, key, (*c.OF_CAPTURE, *columns))
+
+
+_LINK_ID = integer("link_id", "Joins framework_calls to framework_links.")
+_CALL_STACK_ID = integer("call_stack_id", "Joins framework_calls to call_stacks.")
+_RESERVED = integer("reserved_bytes", "Bytes reserved from the device.")
+_ALLOCATED = integer("allocated_bytes", "Bytes allocated to tensors.")
+
+STEPS = _recorded(
+    "steps",
+    "One row per step that the framework marked, as the host saw it. The device lags behind.",
+    ("step",),
+    c.STEP,
+    *c.SPAN,
+)
+
+HOST_CALLS = _recorded(
+    "host_calls",
+    "One row per CANN call on the host. Levels nest, so a sum over levels counts time twice. "
+    "The devices of one process each show all of its calls.",
+    (),
+    c.API_LEVEL,
+    c.API_NAME,
+    *c.SPAN,
+    c.THREAD_ID,
+    c.CONNECTION_ID,
+)
+
+FRAMEWORK_CALLS = _recorded(
+    "framework_calls",
+    "One row per PyTorch or MindSpore event on the host. Events nest.",
+    (),
+    text("kind", "`op`, `queue` (hand-over to the launch thread), `trace` (Python) or `mstx`."),
+    c.API_NAME,
+    *c.SPAN,
+    c.THREAD_ID,
+    _LINK_ID,
+    integer("sequence_number", "Shared by a forward op and its backward op."),
+    c.INPUT_SHAPES,
+    c.INPUT_DATA_TYPES,
+    _CALL_STACK_ID,
+)
+
+FRAMEWORK_LINKS = _recorded(
+    "framework_links",
+    "One row per link from a framework call to device work. Only the links of calls of kind `op` "
+    "lead to kernels; kernel_details.framework_op has the join done.",
+    ("link_id", "connection_id"),
+    _LINK_ID,
+    c.CONNECTION_ID,
+)
+
+CALL_STACKS = _recorded(
+    "call_stacks",
+    "One row per frame of a Python stack. Needs with_stack and the profiler database.",
+    ("call_stack_id", "depth"),
+    _CALL_STACK_ID,
+    integer("depth", "Position in the stack, from 0."),
+    text("frame", "File, line and function."),
+)
+
+MARKERS = _recorded(
+    "markers",
+    "One row per user mark or range (mstx).",
+    (),
+    text("message", "Text of the mark."),
+    text("domain", "Domain of the mark."),
+    text("event_type", "Such as marker or start/end."),
+    *c.SPAN,
+    c.THREAD_ID,
+    c.CONNECTION_ID,
+)
+
+GARBAGE_COLLECTIONS = _recorded(
+    "garbage_collections",
+    "One row per Python garbage collection above the profiler's gc_detect_threshold.",
+    ("start_ns",),
+    *c.SPAN,
+    c.THREAD_ID,
+)
+
+FREQUENCIES = _recorded(
+    "frequencies",
+    "One row per change of the AI cores' clock. A value holds until the next.",
+    ("time_ns",),
+    c.TIME,
+    integer("mhz", "Frequency in MHz."),
+)
+
+MEMORY_RECORDS = _recorded(
+    "memory_records",
+    "One row per reading of device memory. Components overlap: never add them up.",
+    (),
+    text("component", "PTA (framework), GE (graph engine), PTA+GE, APP (process) or DEVICE."),
+    c.TIME,
+    _ALLOCATED,
+    _RESERVED,
+    integer("active_bytes", "Bytes allocated, or freed but still in use by another stream."),
+)
+
+OPERATOR_MEMORY = _recorded(
+    "operator_memory",
+    "One row per block of device memory that a framework op allocated.",
+    (),
+    text("name", "The op that allocated it."),
+    integer("size_bytes", "Size of the block."),
+    integer("allocation_ns", "When it was allocated; NULL if before the capture."),
+    integer("release_ns", "When it was released; NULL if it outlived the capture."),
+    integer("active_release_ns", "When the last stream stopped using it."),
+    integer("allocated_bytes", "All bytes allocated just after this allocation."),
+    integer("reserved_bytes", "All bytes reserved just after this allocation."),
+)
+
+MODULE_MEMORY = _recorded(
+    "module_memory",
+    "One row per reading of the memory that a CANN module holds.",
+    (),
+    text("module", "Such as HCCL or RUNTIME."),
+    c.TIME,
+    _RESERVED,
+)
+
+GRAPH_MEMORY = _recorded(
+    "graph_memory",
+    "One row per allocation or release by the graph engine.",
+    (),
+    text("name", "The op that it was for."),
+    text("action", "`allocate` or `release`."),
+    integer("size_bytes", "Size of the block."),
+    c.TIME,
+    _ALLOCATED,
+    _RESERVED,
+)
+
+ENVIRONMENT = _recorded(
+    "environment",
+    "One row per environment variable that the profiler looked at.",
+    ("name",),
+    text("name", "Name of the variable."),
+    text("value", "Its value; NULL if it was not set."),
+)
+
+PARALLEL_GROUPS = _recorded(
+    "parallel_groups",
+    "One row per communication group that the rank's metadata lists.",
+    ("group_name",),
+    c.GROUP_NAME,
+    c.GROUP_HASH,
+    c.ROLE,
+    integer("position", "The rank's position in the group, from 0."),
+    integers("global_ranks", "The members, by position."),
+)
+
+COMMUNICATION_BANDWIDTH = _recorded(
+    "communication_bandwidth",
+    "One row per communication op and link type, from the vendor's analysis. The vendor's SDMA "
+    "row repeats HCCS, PCIE and SIO, and is kept only where it has none of them.",
+    ("step", "name", "group_hash", "link_type"),
+    c.STEP,
+    c.OP_NAME,
+    c.GROUP_HASH,
+    c.LINK_TYPE,
+    c.SIZE,
+    c.TRANSIT,
+    integer("packets", "Number of transfers."),
+    real("large_packet_ratio", "Share of the transfers that the vendor calls large."),
+    Column("gb_per_s", "DOUBLE", c.BANDWIDTH.doc, formula="size_bytes / nullif(transit_ns, 0)"),
+)
+
+GET_NEXT_WAITS = _recorded(
+    "get_next_waits",
+    "One row per fetch of a batch by the device (MindSpore's GetNext).",
+    ("seq",),
+    c.SEQ,
+    integer("clock_ns", "Start on the device's own clock, which is not epoch time."),
+    integer("wait_ns", "How long the device waited for the batch."),
+    integer("queue_size", "Batches that were ready; 0 is an empty fetch."),
+)

@@ -1,0 +1,232 @@
+"""Tables that SQL computes across the ranks of a job, and across jobs."""
+
+from rankhouse.schemas import columns as c
+from rankhouse.schemas.model import Column, Stage, Table, flag, integer, integers, real, text
+
+
+def _of_run(name: str, doc: str, key: tuple[str, ...], *columns: Column) -> Table:
+    return Table(name, Stage.JOB, doc, ("run", *key), (*c.OF_RUN, *columns))
+
+
+def _of_capture(name: str, doc: str, key: tuple[str, ...], *columns: Column) -> Table:
+    return Table(name, Stage.JOB, doc, key, (*c.OF_CAPTURE, c.RUN, *columns))
+
+
+_DST_RANK = integer("dst_rank", "Global rank of the peer; NULL if the data cannot tell.")
+_COLLECTIVE_ID = integer("collective_id", "Id of the matched op within its run.")
+_LAST_RANK = integer("last_rank", "The member that arrived last, profiled or not.")
+_RANKS = integer("ranks", "Ranks that contribute.")
+_HOST = text("host", "Name of the rank's host.")
+_DEVICE_ID = integer("device_id", "Number of the device in its host.")
+_EXTREME_RANKS = (
+    integer("min_rank", "The lowest rank that has the shortest call."),
+    integer("max_rank", "The lowest rank that has the longest call."),
+)
+
+GROUP_MEMBERS = _of_run(
+    "_group_members",
+    "One row per position in a communication group.",
+    ("group_hash", "position"),
+    c.GROUP_HASH,
+    integer("position", "Position in the group."),
+    integer("rank", "Global rank at that position, if it is known or can be inferred."),
+    flag("inferred", "The rank continues the pattern of the members seen."),
+)
+
+COMMUNICATION_GROUPS = _of_run(
+    "communication_groups",
+    "One row per communication group that ran an op, with the members seen and expected.",
+    ("group_hash",),
+    c.GROUP_HASH,
+    c.GROUP_NAME,
+    c.ROLE,
+    integers("ranks_seen", "Members whose captures show ops of the group."),
+    integer("members_expected", "Size of the group; without metadata, a lower bound."),
+    integers("ranks_missing", "Members not seen, as far as they can be named."),
+    flag("ranks_inferred", "The missing ranks were inferred from positions, not from metadata."),
+    flag("complete", "Every expected member was seen."),
+)
+
+COLLECTIVE_WAITS = _of_capture(
+    "collective_waits",
+    "One row per rank in a communication op matched across ranks: its wait and its transit, by "
+    "comparing durations, which needs no common clock. Groups of one are left out.",
+    ("collective_id",),
+    _COLLECTIVE_ID,
+    c.OP_ID,
+    c.STEP,
+    c.OP_NAME,
+    c.OP_TYPE,
+    c.OP_KIND,
+    c.GROUP_HASH,
+    c.DURATION,
+    integer("transit_ns", "The shortest duration among the members, less any wait for one unseen."),
+    integer("wait_ns", "duration_ns minus transit_ns."),
+    integer("late_ns", "How much later than the median member this rank arrived."),
+    _LAST_RANK,
+)
+
+COLLECTIVES = _of_run(
+    "collectives",
+    "One row per communication op matched across the ranks of a run.",
+    ("collective_id",),
+    _COLLECTIVE_ID,
+    c.STEP,
+    c.OP_NAME,
+    c.OP_TYPE,
+    c.OP_KIND,
+    c.GROUP_HASH,
+    integer("members_seen", "Ranks that recorded it."),
+    integer("members_expected", "Ranks that took part. If more, transit may hide waiting."),
+    c.TRANSIT,
+    integer("total_wait_ns", "The members' summed wait."),
+    integer("max_wait_ns", "The longest wait of one member."),
+    _LAST_RANK,
+)
+
+COMMUNICATION_STATISTICS = _of_run(
+    "communication_statistics",
+    "One row per type of communication op, over all ranks of a run.",
+    ("op_type",),
+    c.OP_TYPE,
+    *c.DISTRIBUTION,
+    *_EXTREME_RANKS,
+    integer("wait_ns", "The part of total_ns spent waiting for other members."),
+    c.SIZE,
+)
+
+KERNEL_STATISTICS = _of_run(
+    "kernel_statistics",
+    "One row per operator type on one core type, over all ranks of a run.",
+    ("op_type", "task_type"),
+    text("op_type", "Operator type, or the kernel's name where it has none."),
+    c.TASK_TYPE,
+    *c.DISTRIBUTION,
+    *_EXTREME_RANKS,
+    real("share", "Share of the run's summed kernel time, 0 to 1."),
+)
+
+HOST_CALL_STATISTICS = _of_run(
+    "host_call_statistics",
+    "One row per host API at one level, over all ranks of a run. Quartiles, deviation and ranks "
+    "are NULL if some rank has only the vendor's summary of its calls.",
+    ("level", "name"),
+    c.API_LEVEL,
+    c.API_NAME,
+    *c.DISTRIBUTION,
+    *_EXTREME_RANKS,
+    real("share", "Share of the level's summed time, 0 to 1."),
+)
+
+LINKS = _of_capture(
+    "links",
+    "The link matrix: one row per step, group and peer that a rank moved data with.",
+    ("step", "group_hash", "dst_position", "link_type"),
+    c.STEP,
+    c.GROUP_HASH,
+    c.SRC_POSITION,
+    c.DST_POSITION,
+    _DST_RANK,
+    c.LINK_TYPE,
+    c.SIZE,
+    c.TRANSIT,
+    c.BANDWIDTH,
+)
+
+LINK_HEALTH = _of_capture(
+    "link_health",
+    "One row per link of a rank, against the run's other links of that type at similar packet "
+    "sizes. Packets under 1 MB are left out.",
+    ("dst_rank", "dst_position", "link_type"),
+    _DST_RANK,
+    integer("dst_position", "Position of the peer in its group, where dst_rank is NULL."),
+    c.LINK_TYPE,
+    c.SIZE,
+    c.TRANSIT,
+    c.BANDWIDTH,
+    real("median_gb_per_s", "What the median link gives for the same mix of packets."),
+    real("ratio", "gb_per_s over median_gb_per_s."),
+    flag("slow", "The ratio is under 0.8."),
+    integer("excess_ns", "Time beyond what the median link would have taken."),
+)
+
+STRAGGLERS = _of_run(
+    "stragglers",
+    "One row per rank of a run, profiled or not: how much it kept the others waiting, and why. "
+    "Ranks are compared within their pipeline stage. Times are sums over the run.",
+    ("rank",),
+    c.RANK,
+    flag("profiled", "The run has data from this rank."),
+    integer("wait_caused_ns", "Other members' summed wait in the ops that it reached last."),
+    text(
+        "cause",
+        "compute (its kernels are slower), host (its device idles more), not_profiled, "
+        "stage_imbalance (its whole stage has more work), waiting (it passes on a delay), or "
+        "NULL if it holds nobody up beyond noise.",
+    ),
+    integer("collective_wait_caused_ns", "The part of wait_caused_ns in collectives."),
+    integer("p2p_wait_caused_ns", "The part of wait_caused_ns in point-to-point ops."),
+    integer("wait_suffered_ns", "Its own wait for others."),
+    integer("delay_ns", "The time by which it is estimated to hold up the run."),
+    real("delay_share", "delay_ns over the run's summed step time, 0 to 1."),
+    integer("stage", "Pipeline stage, from 0."),
+    integer("excess_computing_ns", "Its computing beyond the median of its stage."),
+    integer("excess_idle_ns", "Its device's idle time beyond the median of its stage."),
+    integer("stage_excess_ns", "Its stage's median computing beyond that of the lightest stage."),
+)
+
+FOPS_BALANCE = _of_run(
+    "fops_balance",
+    "One row per iteration, over the ranks of a run: operations and how evenly they are spread.",
+    ("model_id", "iteration_id"),
+    c.MODEL_ID,
+    c.ITERATION_ID,
+    _RANKS,
+    real("fops", "Operations of all ranks."),
+    integer("min_fops", "Fewest on one rank."),
+    integer("max_fops", "Most on one rank."),
+    integer("min_rank", "The rank with the fewest."),
+    integer("max_rank", "The rank with the most."),
+    real("imbalance", "max_fops over the mean; 1 is even."),
+    real("tflops", "Mean speed of a rank's cores, in 10^12 a second."),
+)
+
+RUNS = _of_run(
+    "runs",
+    "One row per run: a job's history. Times are means over ranks and steps.",
+    (),
+    c.START,
+    c.END,
+    integer("ranks_loaded", "Ranks with data."),
+    integer("ranks_expected", "The world size, or the least that ranks and groups imply."),
+    integer("steps", "Most steps on one rank."),
+    integer("step_ns", "Length of a step."),
+    c.PREPARING,
+    c.COMPUTING,
+    c.EXPOSED,
+    c.FREE,
+    integer("tail_ns", "From the last kernel to the host's end of the step."),
+    real("matmul_mfu", "Matmul MFU, weighted by matmul time."),
+    real("step_mfu", "Step MFU."),
+    real("step_change", "Relative change in step_ns since the run before."),
+)
+
+REPEAT_STRAGGLERS = Table(
+    "repeat_stragglers",
+    Stage.VIEW,
+    "One row per device that was a straggler by its own compute or host, over all jobs. Needs "
+    "captures that name their host.",
+    ("host_id", "device_id"),
+    (
+        _HOST,
+        text("host_id", "The host's unique id, or else its name."),
+        _DEVICE_ID,
+        integer("runs", "Runs that profiled the device."),
+        integer("straggling_runs", "Runs in which it straggled."),
+        integer("straggling_jobs", "Jobs in which it straggled."),
+        integer("host_straggling_jobs", "Jobs in which any device of its host straggled."),
+        Column("jobs", "VARCHAR[]", "Names of the jobs in which it straggled."),
+        Column("causes", "VARCHAR[]", "The causes found."),
+        integer("wait_caused_ns", "The wait that it caused in those runs."),
+    ),
+)

@@ -1,0 +1,1 @@
+"""Find captures, and read each format into the same Arrow tables."""

@@ -1,0 +1,11 @@
+"""Limits on input, each well above real use. docs/inputs.md lists them."""
+
+FOLDER_DEPTH = 40
+SIDE_FILE_BYTES = 64 * 2**20  # profiler_info, profiler_metadata, info.json and the like
+ANALYSIS_JSON_BYTES = 2**30  # communication.json and communication_matrix.json
+TRACE_BYTES = 64 * 2**30
+JSON_DEPTH = 64
+LINE_BYTES = 4 * 2**20
+DISTINCT_COUNTERS = 512
+UNPACKED_BYTES = 200 * 2**30
+UNPACKED_FILES = 1_000_000

@@ -1,0 +1,1 @@
+"""One SQL file per derived table or advisor rule, and the runner."""

@@ -1,0 +1,1 @@
+"""Parquet layout, manifests, lock, catalog and clean-up."""
