@@ -1,0 +1,42 @@
+"""Synthetic Ascend profiles, in the vendor's own layouts, whose ground truth is known.
+
+cluster = Cluster(ranks=8, slow_compute={5: 1.3})
+write_cluster("profiles/job", cluster)   # what the profiler would have left on disk
+timelines = simulate(cluster)            # what really happened
+"""
+
+from .capture import write_cluster
+from .cluster import Cluster
+from .data_pipeline import write_data_pipeline
+from .msprof import write_msprof_cluster
+from .simulation import simulate
+from .timeline import (
+    CommunicationOp,
+    DeviceTask,
+    Group,
+    HostCall,
+    Kernel,
+    MemoryBlock,
+    MemoryUse,
+    Piece,
+    RankTimeline,
+    Step,
+)
+
+__all__ = [
+    "Cluster",
+    "CommunicationOp",
+    "DeviceTask",
+    "Group",
+    "HostCall",
+    "Kernel",
+    "MemoryBlock",
+    "MemoryUse",
+    "Piece",
+    "RankTimeline",
+    "Step",
+    "simulate",
+    "write_cluster",
+    "write_data_pipeline",
+    "write_msprof_cluster",
+]
