@@ -51,7 +51,9 @@ def step_trace_ns(window: Window) -> dict[str, int]:
     work: list[Span] = [*window.kernels, *window.ops]
     first_ns = min(span.start_ns for span in work)
     span_ns = max(span.end_ns for span in work) - first_ns
-    computing, communication, busy = map(_covered_ns, (window.kernels, window.ops, work))
+    computing = _covered_ns(window.kernels)
+    communication = _covered_ns(window.ops)
+    busy = _covered_ns(work)
     return {
         "computing": computing,
         "communication_not_overlapped": busy - computing,
