@@ -1,0 +1,1 @@
+"""Readers of the text formats: CSV, JSON and the MindSpore data-pipeline files."""

@@ -1,0 +1,214 @@
+"""The one streaming reader behind every CSV: blocks of lines in, typed columns out."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+
+from rankhouse.sources.errors import Notes, SourceError
+from rankhouse.sources.text import numerals
+from rankhouse.sources.text.cells import LINE, cell, split_block
+from rankhouse.sources.text.decoding import line_blocks
+from rankhouse.sources.text.faults import LineFaults, quoted
+from rankhouse.sources.text.layout import Field, Header, Kind, Layout, Need, Place, find_header
+
+ROW = "row"
+OtherColumns: TypeAlias = Callable[[Path, Header], Mapping[str, tuple[int, bool]]]
+"""Chooses unknown columns to read as reals: by name, the position and whether it is surely one."""
+
+_MISSING_TEXT = ["", "N/A", "n/a", "#N/A"]
+_TYPES = {Kind.TEXT: pl.String, Kind.REAL: pl.Float64}
+
+
+class Rows(NamedTuple):
+    """Consecutive rows of one file."""
+
+    path: Path
+    header: Header
+    frame: pl.DataFrame
+    """Every field of the layout, NULL if the file lacks it, then ROW, then the `others`."""
+    others: Sequence[str]
+
+
+def read_csv(
+    paths: Sequence[Path], layout: Layout, notes: Notes, others: OtherColumns | None = None
+) -> Iterator[Rows]:
+    """Read the slices of one export. ROW counts their data rows, from 0."""
+    next_row = 0
+    for path in paths:
+        blocks = line_blocks(path)
+        _, head = next(blocks, (1, ""))
+        if not head.strip():
+            raise SourceError(path, "is empty")
+        header = find_header(path, head, layout)
+        reader = _Reader(path, layout, header, others(path, header) if others else {}, notes)
+        *above, body = head.split("\n", header.line)
+        if len(above) < header.line:
+            notes.loss(path, "is cut off in or right after its header")
+            continue
+        for first_line, block in chain([(header.line + 1, body)], blocks):
+            if block and (rows := reader.read(block, first_line, next_row + reader.row_count)):
+                yield rows
+        reader.finish()
+        next_row += reader.row_count
+
+
+class _Reader:
+    """Holds what one block of a file teaches about the next."""
+
+    def __init__(
+        self,
+        path: Path,
+        layout: Layout,
+        header: Header,
+        others: Mapping[str, tuple[int, bool]],
+        notes: Notes,
+    ) -> None:
+        self.row_count = 0
+        self._kept_count = 0
+        self._path = path
+        self._header = header
+        self._notes = notes
+        self._faults = LineFaults()
+        self._style: numerals.NumberStyle | None = None
+        self._others = list(others)
+        self._unproven = {name for name, (_, is_sure) in others.items() if not is_sure}
+        self._fields = {**layout.fields, **dict.fromkeys(others, Field(Kind.REAL, ()))}
+        self._places = {
+            **header.places,
+            **{name: Place(position, 1) for name, (position, _) in others.items()},
+        }
+        self._numeric = [name for name in self._places if self._fields[name].kind is not Kind.TEXT]
+        self._instants = [name for name in self._places if self._fields[name].kind is Kind.INSTANT]
+        self._has_instants = self._has_fine_instants = False
+
+    def read(self, block: str, first_line: int, first_row: int) -> Rows | None:
+        cells = split_block(block, first_line, self._header, self._faults)
+        if cells.height and not block.endswith("\n"):
+            cells = self._without_cut_value(cells)
+        if cells.is_empty():
+            return None
+        self._check_precision(cells)
+        texts = cells.select(
+            LINE,
+            *(cell(at.position).str.strip_chars().alias(name) for name, at in self._places.items()),
+        )
+        frame = self._typed(texts).with_columns(
+            pl.int_range(first_row, first_row + texts.height, dtype=pl.Int64).alias(ROW)
+        )
+        frame = self._usable(frame, texts)
+        self.row_count += texts.height
+        self._kept_count += frame.height
+        others = [name for name in self._others if name not in self._unproven]
+        return Rows(self._path, self._header, frame, others) if frame.height else None
+
+    def finish(self) -> None:
+        if not self._kept_count and (messages := self._faults.messages()):
+            raise SourceError(self._path, f"has no usable row: {messages[0]}")
+        self._faults.report(self._path, self._notes)
+        if self._has_instants and not self._has_fine_instants:
+            self._notes.doubt(self._path, "its timestamps were rounded, by up to 1 µs")
+
+    def _title(self, name: str) -> str:
+        return self._header.titles[self._places[name].position]
+
+    def _without_cut_value(self, last_row: pl.DataFrame) -> pl.DataFrame:
+        """Judge a last line that has all its cells but no line end."""
+        position = len(self._header.titles) - 1
+        name = next((name for name, at in self._places.items() if at.position == position), None)
+        value, line = last_row[str(position)][0], last_row[LINE][0]
+        if name is None or name in self._unproven or value == "N/A" or value.endswith("\t"):
+            return last_row
+        if name in self._instants and value[-4:-3] not in (".", ","):
+            self._faults.add("cut off; skipped. The file may still be copying", [line])
+            return last_row.clear()
+        self._notes.doubt(
+            self._path,
+            f"line {line} has no line end; if the file was cut off there, its "
+            f"{self._title(name)} of {quoted(value)} is incomplete and later rows are missing",
+        )
+        return last_row
+
+    def _check_precision(self, cells: pl.DataFrame) -> None:
+        for name in self._instants:
+            column = cells[str(self._places[name].position)]
+            at = numerals.first_rounded_instant(column)
+            # Alone in its block, an unterminated last line proves nothing against the rows before.
+            if at is not None and (len(column) > 1 or not self._has_fine_instants):
+                raise SourceError(
+                    self._path,
+                    f"line {cells[LINE][at]}: {self._title(name)} is {quoted(column[at])}, which "
+                    "a spreadsheet has rounded. Use the file as the profiler wrote it",
+                )
+            if not self._has_fine_instants:
+                self._has_instants |= column.str.contains(r"\d").any()
+                self._has_fine_instants = column.str.contains(r"[.,]\d\d|\t").any()
+
+    def _typed(self, texts: pl.DataFrame) -> pl.DataFrame:
+        frame = texts.select(LINE, *map(self._column, self._fields))
+        unreadable = self._unreadable(texts, frame)
+        if self._style is None and any(
+            texts[name].filter(mask).str.contains(r"^-?\d[^a-df-zA-DF-Z]*$").any()
+            for name, mask in unreadable.items()
+        ):
+            amounts = [texts[name] for name in self._numeric if self._is_amount(name)]
+            instants = [texts[name] for name in self._instants]
+            self._style = numerals.detect_style(self._path, amounts, instants)
+            return self._typed(texts)
+        for name in list(self._unproven):
+            text_count = unreadable[name].sum() if name in unreadable else 0
+            if frame[name].count() > text_count:
+                self._unproven.remove(name)
+        self._note_unreadable(texts, unreadable)
+        return frame
+
+    def _is_amount(self, name: str) -> bool:
+        return name not in self._instants and name not in self._unproven
+
+    def _column(self, name: str) -> pl.Expr:
+        kind, text = self._fields[name].kind, pl.col(name)
+        if name not in self._places:
+            return pl.lit(None, _TYPES.get(kind, pl.Int64)).alias(name)
+        if kind is Kind.TEXT:
+            return pl.when(~text.is_in(_MISSING_TEXT)).then(text).alias(name)
+        if self._style:
+            text = self._style.to_plain(text, kind)
+        return numerals.parse(text, kind, self._places[name].factor).alias(name)
+
+    def _unreadable(self, texts: pl.DataFrame, frame: pl.DataFrame) -> dict[str, pl.Series]:
+        """Mark the cells that hold something but gave no number, in the columns that have any."""
+        with_nulls = [name for name in self._numeric if frame[name].has_nulls()]
+        present = texts.select(numerals.is_present(pl.col(with_nulls)))
+        return {
+            name: present[name] & frame[name].is_null()
+            for name in with_nulls
+            if present[name].sum() > frame[name].count()
+        }
+
+    def _note_unreadable(self, texts: pl.DataFrame, unreadable: Mapping[str, pl.Series]) -> None:
+        lines: set[int] = set()
+        example = ""
+        for name, mask in unreadable.items():
+            if name not in self._unproven and self._fields[name].need is not Need.VALUE:
+                lines.update(texts[LINE].filter(mask))
+                found = quoted(texts[name].filter(mask)[0])
+                example = example or f"{found} under {self._title(name)}"
+        self._faults.add("no usable number where one belongs; read as NULL", sorted(lines), example)
+
+    def _usable(self, frame: pl.DataFrame, texts: pl.DataFrame) -> pl.DataFrame:
+        """Blank negative durations, and drop the rows that lack what they cannot do without."""
+        for name in self._places:
+            if self._fields[name].kind is Kind.DURATION and (negative := frame[name] < 0).any():
+                lines = frame[LINE].filter(negative).to_list()
+                self._faults.add(f"{self._title(name)} is negative; read as NULL", lines)
+                frame = frame.with_columns(pl.when(~negative).then(name).alias(name))
+        for name in self._places:
+            if self._fields[name].need is Need.VALUE and frame[name].has_nulls():
+                is_missing = frame[name].is_null()
+                lost = texts.filter(is_missing)
+                cause = f"no usable {self._title(name)}; skipped"
+                self._faults.add(cause, lost[LINE].to_list(), quoted(lost[name][0]))
+                frame, texts = frame.filter(~is_missing), texts.filter(~is_missing)
+        return frame.drop(LINE)

@@ -1,0 +1,56 @@
+"""What a trace knows about the rows of the kernel CSV beside it."""
+
+import polars as pl
+
+from rankhouse.sources.text.trace_events import EventStore
+
+# One file may have been rounded through a double, whose step at these instants is 250 ns.
+SLACK_NS = 300
+
+_LAUNCHED = """
+SELECT name, start_ns, stream_id, connection_id, NULL::BIGINT AS op_key,
+    NULL::VARCHAR AS group_name, NULL::VARCHAR AS group_hash, NULL::VARCHAR AS algorithm,
+    NULL::VARCHAR AS data_type, NULL::BIGINT AS element_count
+FROM tasks WHERE is_kernel AND start_ns BETWEEN $1 AND $2
+UNION ALL
+SELECT name, start_ns, NULL, connection_id, op_key,
+    group_name, group_hash, algorithm, data_type, element_count
+FROM communication_ops WHERE start_ns BETWEEN $1 AND $2
+ORDER BY start_ns
+"""
+
+
+class TraceLinks:
+    """Looks rows up in the trace, so it works only while that is open."""
+
+    def __init__(self, events: EventStore) -> None:
+        self._events = events
+
+    def attach(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Add what the event of the same name and nearest start has, keeping the order of `seq`."""
+        if rows.is_empty():
+            return rows
+        rows = rows.drop("op_key").sort("start_ns")
+        window = rows["start_ns"][0] - SLACK_NS, rows["start_ns"][-1] + SLACK_NS
+        events = pl.DataFrame(self._events.table(_LAUNCHED, window))
+        # Kernels of one name can start together on two streams. Level 0 names no streams.
+        has_stream = pl.col("stream_id").is_not_null()
+        on_stream = _nearest(rows.filter(has_stream), events, ["name", "stream_id"])
+        is_found = pl.col("connection_id").is_not_null()
+        found = on_stream.filter(is_found)
+        rest = rows.join(found, "seq", "anti", maintain_order="left")
+        by_name = _nearest(rest, events.drop("stream_id"), ["name"])
+        # The trace's keys count up from 0, so an op that it lacks gets a key below that.
+        op_key = pl.col("op_key").fill_null(-1 - pl.col("seq"))
+        return pl.concat([found, by_name]).with_columns(op_key).sort("seq")
+
+
+def _nearest(rows: pl.DataFrame, events: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    return rows.join_asof(
+        events,
+        on="start_ns",
+        by=keys,
+        strategy="nearest",
+        tolerance=SLACK_NS,
+        check_sortedness=False,
+    )
