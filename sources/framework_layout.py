@@ -1,0 +1,116 @@
+"""Which files make up the capture of a PyTorch or MindSpore rank."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from rankhouse.sources.capture import Capture, Files, Role
+from rankhouse.sources.folders import Listing
+
+OUTPUT_FOLDER = "ASCEND_PROFILER_OUTPUT"
+SUFFIXES = {"_ascend_pt": "pytorch", "_ascend_ms": "mindspore"}
+_PROFILER_DB = re.compile(r"ascend_(pytorch|mindspore)_profiler(?:_(\d+))?\.db", re.IGNORECASE)
+_PROFILER_INFO = re.compile(r"profiler_info(?:_(\d+))?\.json", re.IGNORECASE)
+_OUTPUT_FILES = {
+    "analysis.db": Role.ANALYSIS_DB,
+    "profiler_metadata.json": Role.METADATA,
+    "kernel_details.csv": Role.KERNEL_CSV,
+    "api_statistic.csv": Role.API_CSV,
+    "step_trace_time.csv": Role.STEP_CSV,
+    "communication.json": Role.COMMUNICATION_JSON,
+    "communication_matrix.json": Role.MATRIX_JSON,
+    "memory_record.csv": Role.MEMORY_CSV,
+    "operator_memory.csv": Role.OPERATOR_MEMORY_CSV,
+    "npu_module_mem.csv": Role.MODULE_MEMORY_CSV,
+    "trace_view.json": Role.TRACE,
+}
+_TELLTALE = re.compile(r"kernel_details\.csv|step_trace_time\.csv|trace_view\.json", re.IGNORECASE)
+# Where a rank has both kinds of a file, the later one here wins.
+_PIPELINE_FILES = (
+    (Role.QUEUE, re.compile(r"dataset_iterator_profiling_(\d+)\.txt")),
+    (Role.QUEUE, re.compile(r"device_queue_profiling_(\d+)\.txt")),
+    (Role.GET_NEXT, re.compile(r"minddata_getnext_profiling_(\d+)\.txt")),
+    (Role.GET_NEXT, re.compile(r"minddata_aicpu_(\d+)\.txt")),
+)
+
+
+def framework_of(folder: Path) -> str | None:
+    return next((name for end, name in SUFFIXES.items() if folder.name.endswith(end)), None)
+
+
+def holds_output(folder: Listing) -> bool:
+    return folder.holds(_PROFILER_DB) or folder.holds(_TELLTALE)
+
+
+def holds_rank_info(folder: Listing) -> bool:
+    """A folder with the info files of several ranks is a job's, not a rank's."""
+    return len(list(folder.matches(_PROFILER_INFO))) == 1
+
+
+def output_folder(folder: Listing) -> Listing | None:
+    """Find where a capture keeps its parsed files; people rename and flatten that folder."""
+    if OUTPUT_FOLDER in folder.folders:
+        return folder.child(OUTPUT_FOLDER)
+    if holds_output(folder):
+        return folder
+    if holds_rank_info(folder):
+        return next(filter(holds_output, map(folder.child, folder.folders)), None)
+    return None
+
+
+def framework_captures(folder: Listing, output: Listing, job_folder: Path) -> list[Capture]:
+    """Give the folder's capture, or one per database where several ranks were copied into it."""
+    files: Files = {
+        _OUTPUT_FILES[name.lower()]: (listing.path / name,)
+        for listing in (folder, output)
+        for name in listing.files
+        if name.lower() in _OUTPUT_FILES
+    }
+    infos = {
+        _number(name[1]): path
+        for listing in (output, folder)
+        for path, name in listing.matches(_PROFILER_INFO)
+    }
+    databases = list(output.matches(_PROFILER_DB))
+    if len(databases) > 1:
+        return [
+            Capture(
+                folder.path,
+                job_folder / folder.path.name,
+                {Role.PROFILER_DB: (path,)} | _info_file(infos.get(_number(name[2]))),
+                part=path.name,
+                rank=_number(name[2]),
+                framework=name[1].lower(),
+            )
+            for path, name in databases
+        ]
+
+    rank = next((number for number in infos if number is not None), None)
+    framework = framework_of(folder.path)
+    for path, name in databases:
+        files[Role.PROFILER_DB] = (path,)
+        framework = name[1].lower()
+        if name[2] and (rank is None or int(name[2]) in infos):
+            rank = int(name[2])
+    files |= _info_file(infos.get(rank) or infos.get(None))
+    return [Capture(folder.path, job_folder, files, rank=rank, framework=framework)]
+
+
+def pipeline_captures(folder: Listing, reached_as: Path) -> list[Capture]:
+    """Give one capture per rank that has MindSpore data-pipeline files in this folder."""
+    by_rank: dict[int, Files] = defaultdict(dict)
+    for role, pattern in _PIPELINE_FILES:
+        for path, name in folder.matches(pattern):
+            by_rank[int(name[1])][role] = (path,)
+    return [
+        Capture(folder.path, reached_as, files, f"pipeline {rank}", rank, framework="mindspore")
+        for rank, files in sorted(by_rank.items())
+    ]
+
+
+def _number(digits: str | None) -> int | None:
+    return int(digits) if digits else None
+
+
+def _info_file(path: Path | None) -> Files:
+    return {Role.PROFILER_INFO: (path,)} if path else {}

@@ -1,0 +1,31 @@
+"""Turn columns of ids into dictionary-encoded text, with one lookup per distinct value."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+NOT_AVAILABLE = ("N/A", "", "INVALID_TYPE", "RESERVED")
+
+
+def translate(column: pa.Array, lookup: Callable[[Any], str | None]) -> pa.Array:
+    """Apply `lookup` to each distinct value. `N/A` and its like become NULL."""
+    encoded = column if pa.types.is_dictionary(column.type) else pc.dictionary_encode(column)
+    codes: dict[str, int] = {}
+    recoded = [
+        None if text is None or text in NOT_AVAILABLE else codes.setdefault(text, len(codes))
+        for text in map(lookup, encoded.dictionary.to_pylist())
+    ]
+    indices = encoded.indices
+    if len(codes) < len(recoded):
+        indices = pa.array(recoded, pa.int32()).take(indices)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(list(codes), pa.string()), safe=False)
+
+
+def unquoted(shapes: str) -> str:
+    return shapes.replace('"', "")
+
+
+def op_state(state: str) -> str:
+    return {"1": "dynamic", "0": "static"}.get(state, state)

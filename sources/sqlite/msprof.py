@@ -1,0 +1,257 @@
+"""The `sqlite/` databases of a `PROF_*` folder."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankhouse.schemas import staging
+from rankhouse.sources.batches import (
+    NO_ID,
+    Batch,
+    Batches,
+    Columns,
+    as_id,
+    checked_duration,
+    null_where,
+)
+from rankhouse.sources.counters import check_counter_count, counter_columns
+from rankhouse.sources.names import COMMUNICATION_TYPES
+from rankhouse.sources.sqlite.lookup import op_state, translate, unquoted
+from rankhouse.sources.sqlite.scan import Database, Field, Kind, integer, real, text
+
+_US = 1000
+_IDS = {
+    "stream_id": integer("stream_id", required=True),
+    "task_id": integer("task_id", required=True),
+    "batch_id": integer("batch_id"),
+    "context_id": integer("context_id", "subtask_id"),
+}
+_GRAPH = {"model_id": integer("model_id"), "index_id": integer("index_id")}
+_TENSORS = (
+    "input_shapes",
+    "input_data_types",
+    "input_formats",
+    "output_shapes",
+    "output_data_types",
+    "output_formats",
+)
+_NOT_COUNTERS = {
+    *_IDS,
+    *_GRAPH,
+    *("subtask_id", "task_type", "start_time", "end_time", "ffts_type", "core_type"),
+    *("aic_vector_fops", "aiv_cube_fops"),  # placeholders
+}
+_METRICS = "ai_core_metrics"
+_KEY_MULTIPLIER = 0x5851F42D4C957F2D
+
+
+@dataclass(frozen=True)
+class CounterIds:
+    """Which ids the counters carry. Without a batch, repeats of a task id pair up by order."""
+
+    batch: bool = True
+    context: bool = True
+
+    @classmethod
+    def of(cls, db: Database) -> "CounterIds":
+        def always_set(column: str) -> bool:
+            lacking = f"WHERE {column} IS NULL OR {column} < 0 LIMIT 1"
+            return column in db.columns(_METRICS) and not db.select(_METRICS, column, tail=lacking)
+
+        return cls(always_set("batch_id"), always_set("subtask_id") or always_set("context_id"))
+
+
+def _key(rows: Columns, ids: CounterIds | None = None) -> pa.Array:
+    """Fold the four ids into one integer. It wraps around, so a clash has odds of 2^-64."""
+    ids = ids or CounterIds()
+    parts = [
+        *([rows["context_id"].fill_null(NO_ID)] if ids.context else []),
+        *([rows["batch_id"].fill_null(0)] if ids.batch else []),
+        rows["stream_id"],
+        rows["task_id"],
+    ]
+    key = parts[0]
+    for part in parts[1:]:
+        key = pc.add(pc.multiply(key, _KEY_MULTIPLIER), part)
+    return key
+
+
+def _of_device(db: Database, table: str, device: int | None) -> str:
+    shared = device is not None and "device_id" in db.columns(table)
+    return f"WHERE device_id = {device}" if shared else ""
+
+
+def _iteration(index: pa.Array) -> pa.Array:
+    """-1 is a whole-run export, and 0 a static graph that serves every iteration."""
+    return null_where(index, pc.less(index, 1))
+
+
+def read_tasks(db: Database, table: str) -> Batches:
+    """Read `AscendTask`, or the `task_time` table that stands in for it."""
+    fields = _IDS | _GRAPH
+    fields |= {
+        "connection_id": integer("connection_id"),
+        "host_type": text("host_task_type"),
+        "device_type": text("device_task_type", "task_type", required=True),
+        "start": integer("start_time", scale=1, required=True),
+        "duration": real("duration", "duration_time", required=True),
+        "start_fraction": Field(
+            Kind.REAL, ("start_time",), formula="iif(typeof({0}) = 'real', {0} - round({0}), 0)"
+        ),
+    }
+    for rows in db.scan(table, fields):
+        never_ran = pc.less(rows["start"], 0)
+        exact = null_where(rows["duration"], never_ran)
+        duration = pc.round(exact)
+        correction = pc.subtract(pc.round(pc.add(exact, rows["start_fraction"])), duration)
+        ids = (*_IDS, "model_id", "connection_id")
+        yield Batch(
+            staging.TASKS,
+            {name: as_id(rows[name]) for name in ids}
+            | {
+                "task_key": _key(rows),
+                "iteration_id": _iteration(rows["index_id"]),
+                "host_type": rows["host_type"].fill_null("UNKNOWN"),
+                "device_type": rows["device_type"],
+                "start_ns": null_where(rows["start"], never_ran),
+                "duration_ns": checked_duration(_whole(duration), db.path, table, db.notes),
+                "end_correction_ns": _whole(correction),
+            },
+        )
+
+
+def _whole(column: pa.Array) -> pa.Array:
+    return column.cast(pa.int64(), safe=False)
+
+
+def read_memory_copies(db: Database) -> Batches:
+    table = "TsMemcpyCalculation"
+    fields = {
+        "stream_id": integer("stream_id"),
+        "task_id": integer("task_id"),
+        "kernel_name": text("name"),
+        "host_type": text("type"),
+        "start_ns": integer("start_time", scale=_US, required=True),
+        "end": integer("end_time", scale=_US, required=True),
+        "duration_ns": integer("duration", scale=_US, required=True),
+    }
+    for rows in db.scan(table, fields):
+        length = pc.subtract(rows.pop("end"), rows["start_ns"])
+        yield Batch(
+            staging.TASKS,
+            rows
+            | {
+                "is_memory_copy": pa.repeat(True, len(length)),
+                "device_type": rows["host_type"].fill_null("N/A"),
+                "duration_ns": checked_duration(rows["duration_ns"], db.path, table, db.notes),
+                "end_correction_ns": pc.subtract(length, rows["duration_ns"]),
+            },
+        )
+
+
+def read_launches(db: Database, device: int | None) -> Batches:
+    table = "HostTask"
+    if "kernel_name" not in db.columns(table):
+        return  # older releases record no names here
+    fields = _IDS | {
+        "context_id": text("context_ids", required=True),
+        "kernel_name": text("kernel_name"),
+        "host_counter": integer("timestamp", scale=1),
+    }
+    for rows in db.scan(table, fields, _of_device(db, table, device)):
+        lists = pc.replace_substring(rows["context_id"], " ", "").fill_null("")
+        well_formed = pc.match_substring_regex(lists, r"^\d{1,10}(,\d{1,10})*$")
+        if well_formed.false_count:
+            row = pa.table(rows).filter(pc.invert(well_formed)).slice(0, 1).to_pylist()[0]
+            db.notes.loss(
+                db.path,
+                f"{well_formed.false_count} rows of {table} are skipped: context_ids is no list "
+                f"of numbers, as in {row['context_id']!r} of stream {row['stream_id']}, "
+                f"task {row['task_id']}",
+            )
+        contexts = pc.split_pattern(null_where(lists, pc.invert(well_formed)), ",")
+        owner = pc.list_parent_indices(contexts)
+        spread = {name: column.take(owner) for name, column in rows.items()}
+        spread["context_id"] = pc.list_flatten(contexts).cast(pa.int64())
+        yield Batch(
+            staging.LAUNCHES,
+            {
+                "task_key": _key(spread),
+                "kernel_name": translate(spread["kernel_name"], str),
+                "host_counter": spread["host_counter"],
+            },
+        )
+
+
+def read_kernels(
+    db: Database, table: str, device: int | None, ids: CounterIds, *, only_as_labels: bool
+) -> Batches:
+    """Read `TaskInfo`, or the `ge_summary` table that stands in for it."""
+
+    def kind(task_type: str) -> str:
+        # These rows are the pieces of a communication op, whose span is stored elsewhere.
+        if only_as_labels or task_type in COMMUNICATION_TYPES:
+            return "label"
+        return "schedule" if task_type.startswith(COMMUNICATION_TYPES) else "compute"
+
+    texts = {"name": "op_name", "hf32_eligible": "op_flag"}
+    texts |= {name: name for name in ("op_type", "task_type")}
+    fields = _IDS | _GRAPH | {key: text(name) for key, name in texts.items()}
+    fields |= {name: text(name) for name in (*_TENSORS, "op_state")}
+    fields |= {
+        "block_dim": integer("block_num", "block_dim"),
+        "mix_block_dim": integer("mix_block_num", "mix_block_dim"),
+    }
+    for rows in db.scan(table, fields, _of_device(db, table, device)):
+        unrecorded = pc.equal(rows["block_dim"], 0)
+        counter_key = _key(rows, ids)
+        if not ids.batch:  # a later lap of the id may be a task that has no counters
+            counter_key = null_where(counter_key, pc.match_substring(rows["task_type"], "CPU"))
+        yield Batch(
+            staging.KERNELS,
+            {name: translate(rows[name], str) for name in texts}
+            | {name: translate(rows[name], unquoted) for name in _TENSORS}
+            | {
+                "task_key": _key(rows),
+                "counter_key": counter_key,
+                "kind": translate(rows["task_type"].fill_null(""), kind),
+                "op_state": translate(rows["op_state"], op_state),
+                "block_dim": null_where(rows["block_dim"], unrecorded),
+                "mix_block_dim": null_where(rows["mix_block_dim"], unrecorded),
+                "model_id": as_id(rows["model_id"]),
+                "iteration_id": _iteration(rows["index_id"]),
+            },
+        )
+
+
+def read_counters(db: Database, ids: CounterIds) -> Batches:
+    columns = db.columns(_METRICS)
+    counters = {name: real(name) for name in columns if name not in _NOT_COUNTERS}
+    check_counter_count(len(counters), db.path)
+    order = "ORDER BY start_time, rowid LIMIT -1" if "start_time" in columns else ""
+    source = f"(SELECT * FROM {_METRICS} {order})"
+    for rows in db.scan(_METRICS, _IDS | counters, source=source):
+        values = counter_columns({name: rows[name] for name in counters}, ns_per_unit=_US)
+        yield Batch(staging.KERNEL_COUNTERS, {"counter_key": _key(rows, ids)} | values)
+
+
+def read_iterations(db: Database, rank: int, clock_offset_ns: int) -> Batches:
+    fields = {
+        "model_id": integer("model_id", required=True),
+        "iteration_id": integer("iteration_id", required=True),
+        "end": integer("iteration_end", scale=_US, required=True),
+        "length": integer("iteration_time", scale=_US),
+    }
+    for rows in db.scan(f"ClusterStepTrace_{rank}", fields, "WHERE iteration_end > 0"):
+        end = pc.add(rows["end"], clock_offset_ns)
+        length = null_where(rows["length"], pc.equal(rows["length"], 0))
+        yield Batch(
+            staging.ITERATIONS,
+            {
+                "model_id": as_id(rows["model_id"]),
+                "iteration_id": rows["iteration_id"],
+                "start_ns": pc.subtract(end, length),
+                "end_ns": end,
+            },
+        )

@@ -1,0 +1,102 @@
+"""Pivot TASK_PMU_INFO, one row per kernel and counter, into one row per kernel run."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankhouse.schemas import staging
+from rankhouse.sources.batches import Batch, Batches
+from rankhouse.sources.counters import check_counter_count, counter_columns
+from rankhouse.sources.sqlite.scan import integer, real
+from rankhouse.sources.sqlite.unified import UnifiedDatabase
+
+_TABLE = "TASK_PMU_INFO"
+_FIELDS = {
+    "key": integer("globalTaskId", required=True),
+    "name": integer("name", required=True),
+    "value": real("value", required=True),
+}
+_SCHEMA = pa.schema([(name, field.kind.type) for name, field in _FIELDS.items()])
+ROWS_AT_ONCE = 1_500_000
+_RUNS_PER_KEY = 2**24
+
+
+def read_counters(db: UnifiedDatabase) -> Batches:
+    if not db.has_rows(_TABLE):
+        return
+    batches = (
+        pa.record_batch(rows, schema=_SCHEMA)
+        for rows in db.scan(_TABLE, _FIELDS, db.own_rows(_TABLE, "globalTaskId"))
+    )
+    ((most_rows,),) = db.rows(f"SELECT max(rowid) - min(rowid) + 1 FROM {_TABLE}")
+    if most_rows > ROWS_AT_ONCE:
+        ((most_rows,),) = db.rows(f"SELECT count(*) FROM {_TABLE}")
+    for part in _split_by_key(batches, most_rows // ROWS_AT_ONCE + 1, db.scratch):
+        if len(part):
+            keys, counters = _pivot(part, db)
+            yield Batch(
+                staging.KERNEL_COUNTERS,
+                {"counter_key": keys} | counter_columns(counters, ns_per_unit=1),
+            )
+
+
+def _split_by_key(
+    batches: Iterable[pa.RecordBatch], parts: int, scratch: Path
+) -> Iterator[pa.Table]:
+    """A kernel's counters lie far apart in the table, so a big one is regrouped on disk."""
+    if parts == 1:
+        yield pa.Table.from_batches(batches, _SCHEMA)
+        return
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        paths = [f"{folder}/{number}.arrow" for number in range(parts)]
+        with ExitStack() as stack:
+            writers = [stack.enter_context(pa.ipc.new_stream(path, _SCHEMA)) for path in paths]
+            for batch in batches:
+                # Neighbouring keys stay together, which keeps the filters and the Parquet small.
+                block = pc.abs(pc.divide(batch["key"].fill_null(0), 2**14))
+                part = pc.subtract(block, pc.multiply(pc.divide(block, parts), parts))
+                for number in pc.unique(part).to_pylist():
+                    writers[number].write_batch(batch.filter(pc.equal(part, number)))
+        for path in paths:
+            with pa.OSFile(path) as file:
+                yield pa.ipc.open_stream(file).read_all()
+
+
+def _pivot(rows: pa.Table, db: UnifiedDatabase) -> tuple[pa.Array, dict[str, pa.Array]]:
+    """Sorting by name is stable, so each counter's rows stay in running order."""
+    if any(column.null_count for column in (rows["key"], rows["name"])):
+        rows = rows.filter(pc.and_(pc.is_valid(rows["key"]), pc.is_valid(rows["name"])))
+    ids = pc.dictionary_encode(rows["name"].combine_chunks())
+    check_counter_count(len(ids.dictionary), db.path)
+    names = db.names(ids, _TABLE)
+    order = pc.sort_indices(names.indices)
+    keys, values = (rows[name].combine_chunks().take(order) for name in ("key", "value"))
+
+    series, start = {}, 0
+    counts = {each["values"]: each["counts"] for each in names.indices.value_counts().to_pylist()}
+    for code, name in enumerate(names.dictionary.to_pylist()):
+        series[name] = (keys.slice(start, counts[code]), values.slice(start, counts[code]))
+        start += counts[code]
+    if not series:
+        return keys.slice(0, 0), {}
+
+    first_keys = next(iter(series.values()))[0]
+    if all(own_keys.equals(first_keys) for own_keys, _ in series.values()):
+        return first_keys, {name: own_values for name, (_, own_values) in series.items()}
+
+    runs = {name: _run_ids(own_keys) for name, (own_keys, _) in series.items()}
+    all_runs = pc.unique(pa.concat_arrays(list(runs.values()))).sort()
+    return pc.divide(all_runs, _RUNS_PER_KEY), {
+        name: own_values.take(pc.index_in(all_runs, runs[name]))
+        for name, (_, own_values) in series.items()
+    }
+
+
+def _run_ids(keys: pa.Array) -> pa.Array:
+    """Number the repeats of each key, and pack key and repeat into one integer."""
+    repeat = pc.subtract(pc.rank(keys, tiebreaker="first"), pc.rank(keys, tiebreaker="min"))
+    return pc.add(pc.multiply(keys, _RUNS_PER_KEY), repeat.cast(pa.int64()))

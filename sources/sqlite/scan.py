@@ -1,0 +1,210 @@
+"""Stream a SQLite table as Arrow batches of stated types, whatever its cells really hold."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+import adbc_driver_manager
+import adbc_driver_sqlite
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankhouse.sources.errors import Notes
+from rankhouse.sources.sqlite.file import MissingColumnError, SqliteFile, unreadable
+
+_BATCH_ROWS = 2**17
+_PLAUSIBLE_INSTANT_NS = 10**17
+
+
+class Kind(Enum):
+    INTEGER = auto()
+    INSTANT_AS_TEXT = auto()
+    REAL = auto()
+    TEXT = auto()
+
+    @property
+    def type(self) -> pa.DataType:
+        return {Kind.REAL: pa.float64(), Kind.TEXT: pa.string()}.get(self, pa.int64())
+
+    @property
+    def example(self) -> str:
+        return {Kind.REAL: "0.5", Kind.TEXT: "''"}.get(self, "0")
+
+
+@dataclass(frozen=True)
+class Field:
+    kind: Kind
+    names: tuple[str, ...]  # the column's names across releases, the preferred one first
+    required: bool = False
+    scale: int | None = None  # for integers that may be stored with a fraction
+    formula: str = "{}"
+
+
+def integer(*names: str, required: bool = False, scale: int | None = None) -> Field:
+    return Field(Kind.INTEGER, names, required, scale)
+
+
+def real(*names: str, required: bool = False) -> Field:
+    return Field(Kind.REAL, names, required)
+
+
+def text(*names: str, required: bool = False) -> Field:
+    return Field(Kind.TEXT, names, required)
+
+
+class _MixedTypesError(Exception):
+    """A column holds a value that the plain query cannot deliver in its stated type."""
+
+
+class Database(SqliteFile):
+    def __init__(self, path: Path, notes: Notes, scratch: Path) -> None:
+        self.notes = notes
+        self._adbc: adbc_driver_manager.AdbcConnection | None = None
+        super().__init__(path, scratch)
+
+    def close(self) -> None:
+        if self._adbc:
+            self._adbc.close()
+            self._adbc_database.close()
+        super().close()
+
+    def scan(
+        self, table: str, fields: Mapping[str, Field], tail: str = "", source: str | None = None
+    ) -> Iterator[dict[str, pa.Array]]:
+        """Yield the fields in stored order. An absent optional column is all NULL.
+
+        `source` is a query over the table to read in its place.
+        """
+        if not self.has_rows(table):
+            return
+        try:
+            found = self._locate(self.columns(source or table), fields)
+            self.rows(f"SELECT 1 FROM {source or table} {tail} LIMIT 0")
+        except MissingColumnError as error:
+            self.notes.loss(self.path, f"{table} is skipped: {error.cause}")
+            return
+        rest = f"FROM {source or table} {tail}"
+        for batch in self._typed_batches(table, {key: fields[key] for key in found}, found, rest):
+            arrays = dict(zip(found, batch.columns, strict=True))
+            yield {
+                key: self._valid(arrays[key]) if key in found else pa.nulls(len(batch), f.kind.type)
+                for key, f in fields.items()
+            }
+
+    def _locate(self, columns: list[str], fields: Mapping[str, Field]) -> dict[str, str]:
+        present = {name.lower(): name for name in columns}
+        found = {}
+        for key, field in fields.items():
+            names = [present[name.lower()] for name in field.names if name.lower() in present]
+            quoted = ['"{}"'.format(name.replace('"', '""')) for name in names]
+            if quoted:
+                # MindStudio Insight adds a column's other name, and leaves it empty.
+                found[key] = quoted[0] if len(quoted) == 1 else f"coalesce({', '.join(quoted)})"
+            elif field.required:
+                raise MissingColumnError(self.path, f"no such column: {field.names[0]}")
+        return found
+
+    def _typed_batches(
+        self, table: str, fields: Mapping[str, Field], columns: Mapping[str, str], rest: str
+    ) -> Iterator[pa.RecordBatch]:
+        """Try the plain query, and go on with one that checks each cell if a value is odd."""
+        delivered = 0
+        try:
+            plain = [_plain(field, columns[key]) for key, field in fields.items()]
+            for batch in self._execute(fields, f"SELECT {', '.join(plain)} {rest}"):
+                _check_instants(fields, batch)
+                delivered += len(batch)
+                yield batch
+        except _MixedTypesError:
+            guarded = [_guarded(field, columns[key]) for key, field in fields.items()]
+            query = f"SELECT {', '.join(guarded)} {rest} LIMIT -1 OFFSET {delivered}"
+            yield from self._execute(fields, query)
+            self._report_text_in_numbers(table, fields, columns, rest)
+
+    def _execute(self, fields: Mapping[str, Field], query: str) -> Iterator[pa.RecordBatch]:
+        # ADBC takes its types from the first rows, so the first row is one that we state.
+        example = ", ".join(field.kind.example for field in fields.values())
+        if self._adbc is None:
+            self._adbc_database = adbc_driver_sqlite.connect(self.uri)
+            self._adbc = adbc_driver_manager.AdbcConnection(self._adbc_database)
+        try:
+            with adbc_driver_manager.AdbcStatement(self._adbc) as statement:
+                statement.set_options(**{"adbc.sqlite.query.batch_rows": str(_BATCH_ROWS)})
+                statement.set_sql_query(f"SELECT {example} UNION ALL SELECT * FROM ({query})")
+                stream, _ = statement.execute_query()
+                with pa.RecordBatchReader.from_stream(stream) as reader:
+                    if reader.schema.types != [field.kind.type for field in fields.values()]:
+                        raise _MixedTypesError
+                    for number, batch in enumerate(reader):
+                        if len(rows := batch if number else batch.slice(1)):
+                            yield rows
+        except (adbc_driver_manager.Error, pa.ArrowException, OSError) as error:
+            if "Type mismatch" in str(error):
+                raise _MixedTypesError from error
+            raise unreadable(self.path, error) from error
+
+    def _report_text_in_numbers(
+        self, table: str, fields: Mapping[str, Field], columns: Mapping[str, str], rest: str
+    ) -> None:
+        numeric = [key for key, field in fields.items() if field.kind is not Kind.TEXT]
+        lost = [
+            f"sum({_guarded(fields[key], columns[key])} IS NULL "
+            f"AND {columns[key]} NOT IN ('', 'N/A'))"
+            for key in numeric
+        ]
+        for key, count in zip(numeric, self.rows(f"SELECT {', '.join(lost)} {rest}")[0], strict=True):
+            if count:
+                column = f"{table}.{fields[key].names[0]}"
+                self.notes.loss(self.path, f"{column} has text in {count} rows; those are NULL")
+
+    def _valid(self, column: pa.Array) -> pa.Array:
+        if column.type != pa.string():
+            return column
+        try:
+            column.validate(full=True)
+        except pa.ArrowInvalid:
+            self.notes.doubt(self.path, "some text is not UTF-8; the odd bytes are replaced")
+            raw = column.cast(pa.binary()).to_pylist()
+            return pa.array([value and value.decode(errors="replace") for value in raw], pa.string())
+        return column
+
+
+def _plain(field: Field, column: str) -> str:
+    if field.kind is Kind.INSTANT_AS_TEXT:
+        return f"CAST({column} AS INTEGER)"
+    if field.kind is Kind.TEXT:
+        return f"CAST({column} AS TEXT)"
+    return _scaled(field.scale, column, column) if field.scale else field.formula.format(column)
+
+
+def _check_instants(fields: Mapping[str, Field], batch: pa.RecordBatch) -> None:
+    """A bare CAST reads `N/A` as 0 and `1.7e18` as 1, which no real instant is near."""
+    for field, column in zip(fields.values(), batch.columns, strict=True):
+        if field.kind is Kind.INSTANT_AS_TEXT and pc.less(column, _PLAUSIBLE_INSTANT_NS).true_count:
+            raise _MixedTypesError
+
+
+def _scaled(scale: int, column: str, otherwise: str) -> str:
+    """Scale the whole part as an integer: it can exceed what a double holds exactly."""
+    whole = f"CAST({column} AS INTEGER)"
+    return (
+        f"CASE typeof({column}) WHEN 'integer' THEN {column} * {scale} WHEN 'real' THEN "
+        f"{whole} * {scale} + CAST(round(({column} - {whole}) * {scale}) AS INTEGER) "
+        f"ELSE {otherwise} END"
+    )
+
+
+def _guarded(field: Field, column: str) -> str:
+    if field.kind is Kind.TEXT:
+        return _plain(field, column)
+    is_number = f"typeof({column}) IN ('integer', 'real')"
+    # The comparison converts the text too, but only if all of it is a number.
+    is_numeric_text = f"CAST({column} AS NUMERIC) = {column}"
+    if field.kind is Kind.REAL:
+        value = field.formula.format(column)
+        return f"CASE WHEN {is_number} OR {is_numeric_text} THEN CAST({value} AS REAL) END"
+    is_digits = f"CAST(CAST({column} AS INTEGER) AS TEXT) = trim({column})"
+    scale = field.scale or 1
+    from_text = f"CASE WHEN {is_digits} THEN CAST({column} AS INTEGER) * {scale} END"
+    return f"CAST({_scaled(scale, column, from_text)} AS INTEGER)"

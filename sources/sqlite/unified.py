@@ -1,0 +1,104 @@
+"""The unified profiler database: its string table, its enums and its device filter."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankhouse.sources.batches import Columns, checked_duration
+from rankhouse.sources.errors import Notes, SourceError
+from rankhouse.sources.sqlite.file import devices_of
+from rankhouse.sources.sqlite.lookup import translate
+from rankhouse.sources.sqlite.scan import Database, integer
+
+SPAN = {"start": integer("startNs", required=True), "end": integer("endNs", required=True)}
+
+
+def _numbered(names: str) -> dict[int, str]:
+    return dict(enumerate(names.split()))
+
+
+# For files that lack an enum table. A file's own table wins.
+_ENUMS: dict[str, dict[int, str]] = {
+    "ENUM_API_TYPE": {
+        5000: "runtime",
+        5500: "communication",
+        10000: "node",
+        15000: "model",
+        20000: "acl",
+        50001: "op",
+        50002: "queue",
+        50003: "trace",
+        50004: "mstx",
+    },
+    "ENUM_HCCL_DATA_TYPE": _numbered(
+        "INT8 INT16 INT32 FP16 FP32 INT64 UINT64 UINT8 UINT16 UINT32 FP64 BFP16 INT128"
+    ),
+    "ENUM_HCCL_LINK_TYPE": _numbered("ON_CHIP HCCS PCIE ROCE SIO HCCS_SW STANDARD_ROCE"),
+    "ENUM_HCCL_TRANSPORT_TYPE": _numbered("SDMA RDMA LOCAL"),
+}
+_NO_ENUM_VALUE = (255, 65534, 65535)
+
+
+class UnifiedDatabase(Database):
+    """`ascend_*_profiler*.db` or `msprof_*.db`."""
+
+    def __init__(self, path: Path, notes: Notes, scratch: Path, device: int | None) -> None:
+        super().__init__(path, notes, scratch)
+        self.scratch = scratch
+        self._device = device
+
+    @cached_property
+    def _strings(self) -> Mapping[int, object]:
+        strings = dict(self.select("STRING_IDS", "id", "value"))
+        if not strings:
+            cause = "has no STRING_IDS table, so nothing in it has a name. Export it again"
+            raise SourceError(self.path, cause)
+        return strings
+
+    @cached_property
+    def _shares_file(self) -> bool:
+        return self._device is not None and len(devices_of(self)) > 1
+
+    def own_rows(self, table: str, task_column: str | None = None) -> str:
+        """Give the WHERE clause that leaves out other devices, by deviceId or through TASK."""
+        if not self._shares_file or not self.has(table):
+            return ""
+        own = f"deviceId = {self._device}"
+        if "deviceId" in self.columns(table):
+            return f"WHERE {own}"
+        if task_column and self.has("TASK"):
+            return f"WHERE {task_column} IN (SELECT {task_column} FROM TASK WHERE {own})"
+        return ""
+
+    def string(self, string_id: int, table: str) -> str | None:
+        value = self._strings.get(string_id)
+        if value is None and string_id not in self._strings:
+            message = f"{table} uses string ids that STRING_IDS lacks; those names are NULL"
+            self.notes.loss(self.path, message)
+        return None if value is None else str(value)
+
+    def names(self, ids: pa.Array, table: str, clean: Callable[[str], str] = str) -> pa.Array:
+        def lookup(string_id: int) -> str | None:
+            value = self.string(string_id, table)
+            return None if value is None or value == "N/A" else clean(value)
+
+        return translate(ids, lookup)
+
+    def enum(self, ids: pa.Array, table: str, clean: Callable[[str], str] = str) -> pa.Array:
+        """Name each value; one that the enum does not know keeps its number."""
+        names = _ENUMS.get(table, {}) | dict(self.select(table, "id", "name"))
+        return translate(
+            ids, lambda value: None if value in _NO_ENUM_VALUE else clean(str(names.get(value, value)))
+        )
+
+    def span(self, rows: Columns, table: str) -> dict[str, pa.Array]:
+        if rows["start"].null_count:
+            self.notes.loss(self.path, f"some rows of {table} have no start time")
+        duration = pc.subtract(rows["end"], rows["start"])
+        return {
+            "start_ns": rows["start"],
+            "duration_ns": checked_duration(duration, self.path, table, self.notes),
+        }
