@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rankhouse.sources import limits
-from rankhouse.sources.text.faults import LineFaults, quoted
+from rankhouse.sources.text.faults import CUT_OFF, LineFaults, quoted
 from rankhouse.sources.text.layout import Header, title_key
 
 LINE = "line"
@@ -47,7 +47,7 @@ def split_block(block: str, first_line: int, header: Header, faults: LineFaults)
 def _split_regular(
     block: str, first_line: int, delimiter: str, names: list[str]
 ) -> pl.DataFrame | None:
-    """Split a block in which each line is one whole record. Give None for any other."""
+    """Split a block in which each line is one whole record or empty. Give None for any other."""
     if not block.endswith("\n") or f'{delimiter} "' in block:
         return None
     data = block.encode()
@@ -55,14 +55,16 @@ def _split_regular(
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data)),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(delimiter=delimiter),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != data.count(b"\n"):
+    lines = pl.int_range(first_line, first_line + data.count(b"\n"), dtype=pl.Int64, eager=True)
+    if table.num_rows < len(lines):
+        lines = lines.filter(pl.Series([block[:-1]]).str.split("\n")[0] != "")
+    if table.num_rows != len(lines):
         return None
-    lines = pl.int_range(first_line, first_line + table.num_rows, dtype=pl.Int64)
     return pl.DataFrame(table).with_columns(lines.alias(LINE))
 
 
@@ -84,7 +86,7 @@ def _split_irregular(
                 cause = f"not the {width} cells that the header has; skipped"
                 faults.add(cause, [number], quoted(line))
             else:
-                faults.add("cut off; skipped. The file may still be copying", [number])
+                faults.add(CUT_OFF, [number])
         at += used
     schema = pl.Schema({**dict.fromkeys(names, pl.String()), LINE: pl.Int64()})
     return pl.DataFrame(rows, schema, orient="row")
@@ -108,7 +110,8 @@ def _record(lines: Sequence[str], header: Header) -> tuple[list[str] | None, int
             record = next(reader)
         except csv.Error:
             continue
-        if len(record) < width or "".join(record[width:]).strip():
+        has_surplus = "".join(record[width:]).strip() and len(record) != header.cell_count
+        if len(record) < width or has_surplus:
             continue
         # No value of the vendor's has a line break: a stray quote has swallowed whole rows.
         if not any("\n" in record[place.position] for place in header.places.values()):

@@ -115,10 +115,10 @@ class _Document:
             raise SourceError(self._path, f"{quoted(owner)} has no object under {quoted(key)}")
         return child
 
-    def number(self, value: object, what: str) -> Decimal | None:
-        """Take a float by the digits that the vendor wrote, not by its binary value."""
+    def number(self, value: Any, what: str) -> Decimal | None:
+        """Give a decimal, so that scaling an instant adds no second rounding to the vendor's."""
         try:
-            number = Decimal(str(value)) if isinstance(value, int | float | str) else None
+            number = Decimal(value) if type(value) in (int, float, str) else None
         except InvalidOperation:
             number = None
         if number is not None and number.is_finite() and number.copy_abs() < _MAX_VALUE:

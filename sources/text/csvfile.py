@@ -11,7 +11,7 @@ from rankhouse.sources.errors import Notes, SourceError
 from rankhouse.sources.text import numerals
 from rankhouse.sources.text.cells import LINE, cell, split_block
 from rankhouse.sources.text.decoding import line_blocks
-from rankhouse.sources.text.faults import LineFaults, quoted
+from rankhouse.sources.text.faults import CUT_OFF, LineFaults, quoted
 from rankhouse.sources.text.layout import Field, Header, Kind, Layout, Need, Place, find_header
 
 ROW = "row"
@@ -19,6 +19,7 @@ OtherColumns: TypeAlias = Callable[[Path, Header], Mapping[str, tuple[int, bool]
 """Chooses unknown columns to read as reals: by name, the position and whether it is surely one."""
 
 _MISSING_TEXT = ["", "N/A", "n/a", "#N/A"]
+_TOTAL_LABEL = r"(?i)^\s*((grand |sub)?totals?|合计|总计|汇总):?\s*$"
 _TYPES = {Kind.TEXT: pl.String, Kind.REAL: pl.Float64}
 
 
@@ -35,7 +36,7 @@ class Rows(NamedTuple):
 def read_csv(
     paths: Sequence[Path], layout: Layout, notes: Notes, others: OtherColumns | None = None
 ) -> Iterator[Rows]:
-    """Read the slices of one export. ROW counts their data rows, from 0."""
+    """Read the slices of one export. ROW counts their usable rows, from 0."""
     next_row = 0
     for path in paths:
         blocks = line_blocks(path)
@@ -67,7 +68,6 @@ class _Reader:
         notes: Notes,
     ) -> None:
         self.row_count = 0
-        self._kept_count = 0
         self._path = path
         self._header = header
         self._notes = notes
@@ -86,6 +86,7 @@ class _Reader:
 
     def read(self, block: str, first_line: int, first_row: int) -> Rows | None:
         cells = split_block(block, first_line, self._header, self._faults)
+        cells = self._without_totals(cells)
         if cells.height and not block.endswith("\n"):
             cells = self._without_cut_value(cells)
         if cells.is_empty():
@@ -95,17 +96,16 @@ class _Reader:
             LINE,
             *(cell(at.position).str.strip_chars().alias(name) for name, at in self._places.items()),
         )
-        frame = self._typed(texts).with_columns(
-            pl.int_range(first_row, first_row + texts.height, dtype=pl.Int64).alias(ROW)
-        )
-        frame = self._usable(frame, texts)
-        self.row_count += texts.height
-        self._kept_count += frame.height
+        frame, texts = self._complete_rows(self._typed(texts), texts)
+        self._note_unreadable(frame, texts)
+        rows = pl.int_range(first_row, first_row + frame.height, dtype=pl.Int64)
+        frame = self._without_negative_durations(frame).drop(LINE).with_columns(rows.alias(ROW))
+        self.row_count += frame.height
         others = [name for name in self._others if name not in self._unproven]
         return Rows(self._path, self._header, frame, others) if frame.height else None
 
     def finish(self) -> None:
-        if not self._kept_count and (messages := self._faults.messages()):
+        if not self.row_count and (messages := self._faults.messages()):
             raise SourceError(self._path, f"has no usable row: {messages[0]}")
         self._faults.report(self._path, self._notes)
         if self._has_instants and not self._has_fine_instants:
@@ -113,6 +113,22 @@ class _Reader:
 
     def _title(self, name: str) -> str:
         return self._header.titles[self._places[name].position]
+
+    def _without_totals(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Leave out a row of sums that someone added: a label, and no other text."""
+        is_total = pl.all_horizontal(
+            cell(0).str.contains(_TOTAL_LABEL),
+            *(
+                cell(at.position).str.strip_chars() == ""
+                for name, at in self._places.items()
+                if at.position and name not in self._numeric
+            ),
+        )
+        totals = cells.select(is_total).to_series()
+        if not totals.any():
+            return cells
+        self._notes.doubt(self._path, "a row of totals was left out")
+        return cells.filter(~totals)
 
     def _without_cut_value(self, last_row: pl.DataFrame) -> pl.DataFrame:
         """Judge a last line that has all its cells but no line end."""
@@ -122,7 +138,7 @@ class _Reader:
         if name is None or name in self._unproven or value == "N/A" or value.endswith("\t"):
             return last_row
         if name in self._instants and value[-4:-3] not in (".", ","):
-            self._faults.add("cut off; skipped. The file may still be copying", [line])
+            self._faults.add(CUT_OFF, [line])
             return last_row.clear()
         self._notes.doubt(
             self._path,
@@ -147,25 +163,19 @@ class _Reader:
                 self._has_fine_instants = column.str.contains(r"[.,]\d\d|\t").any()
 
     def _typed(self, texts: pl.DataFrame) -> pl.DataFrame:
-        frame = texts.select(LINE, *map(self._column, self._fields))
-        unreadable = self._unreadable(texts, frame)
-        if self._style is None and any(
-            texts[name].filter(mask).str.contains(r"^-?\d[^a-df-zA-DF-Z]*$").any()
-            for name, mask in unreadable.items()
-        ):
-            amounts = [texts[name] for name in self._numeric if self._is_amount(name)]
-            instants = [texts[name] for name in self._instants]
-            self._style = numerals.detect_style(self._path, amounts, instants)
-            return self._typed(texts)
-        for name in list(self._unproven):
-            text_count = unreadable[name].sum() if name in unreadable else 0
-            if frame[name].count() > text_count:
-                self._unproven.remove(name)
-        self._note_unreadable(texts, unreadable)
-        return frame
-
-    def _is_amount(self, name: str) -> bool:
-        return name not in self._instants and name not in self._unproven
+        """Read numbers as the profiler writes them, until some turn out to be in another style."""
+        if self._style is None:
+            frame = texts.select(LINE, *map(self._column, self._fields))
+            unreadable = self._unreadable(frame, texts).items()
+            if not any(
+                numerals.has_styled_number(texts[name].filter(at)) for name, at in unreadable
+            ):
+                return frame
+            self._style = numerals.NumberStyle()
+        skipped = {*self._instants, *self._unproven}
+        amounts = [texts[name] for name in self._numeric if name not in skipped]
+        self._style.learn(self._path, amounts, [texts[name] for name in self._instants])
+        return texts.select(LINE, *map(self._column, self._fields))
 
     def _column(self, name: str) -> pl.Expr:
         kind, text = self._fields[name].kind, pl.col(name)
@@ -177,33 +187,47 @@ class _Reader:
             text = self._style.to_plain(text, kind)
         return numerals.parse(text, kind, self._places[name].factor).alias(name)
 
-    def _unreadable(self, texts: pl.DataFrame, frame: pl.DataFrame) -> dict[str, pl.Series]:
-        """Mark the cells that hold something but gave no number, in the columns that have any."""
-        with_nulls = [name for name in self._numeric if frame[name].has_nulls()]
-        present = texts.select(numerals.is_present(pl.col(with_nulls)))
+    def _unreadable(self, frame: pl.DataFrame, texts: pl.DataFrame) -> dict[str, pl.Series]:
+        """Mark the cells that failed to give a number, in the columns that have any."""
+        failures = {
+            name: frame[name].is_null() for name in self._numeric if frame[name].has_nulls()
+        }
+        found = texts.select(
+            self._is_expected(name, pl.col(name).filter(failed)).any().alias(name)
+            for name, failed in failures.items()
+        )
         return {
-            name: present[name] & frame[name].is_null()
-            for name in with_nulls
-            if present[name].sum() > frame[name].count()
+            name: failed & texts.select(self._is_expected(name, pl.col(name))).to_series()
+            for name, failed in failures.items()
+            if found[name].item()
         }
 
-    def _note_unreadable(self, texts: pl.DataFrame, unreadable: Mapping[str, pl.Series]) -> None:
+    def _is_expected(self, name: str, text: pl.Expr) -> pl.Expr:
+        """Whether a number should have come of a cell. N/A is usual, but not in a main duration."""
+        wanted = self._fields[name]
+        if wanted.kind is Kind.DURATION and wanted.need is Need.COLUMN:
+            return text.is_not_null()
+        return numerals.is_present(text)
+
+    def _note_unreadable(self, frame: pl.DataFrame, texts: pl.DataFrame) -> None:
+        """Report text among numbers. An unknown column with mostly text is no column of numbers."""
+        unreadable = self._unreadable(frame, texts)
+        for name in list(self._unproven):
+            if frame[name].count() > (unreadable[name].sum() if name in unreadable else 0):
+                self._unproven.remove(name)
         lines: set[int] = set()
         example = ""
         for name, mask in unreadable.items():
-            if name not in self._unproven and self._fields[name].need is not Need.VALUE:
+            if name not in self._unproven:
                 lines.update(texts[LINE].filter(mask))
                 found = quoted(texts[name].filter(mask)[0])
                 example = example or f"{found} under {self._title(name)}"
         self._faults.add("no usable number where one belongs; read as NULL", sorted(lines), example)
 
-    def _usable(self, frame: pl.DataFrame, texts: pl.DataFrame) -> pl.DataFrame:
-        """Blank negative durations, and drop the rows that lack what they cannot do without."""
-        for name in self._places:
-            if self._fields[name].kind is Kind.DURATION and (negative := frame[name] < 0).any():
-                lines = frame[LINE].filter(negative).to_list()
-                self._faults.add(f"{self._title(name)} is negative; read as NULL", lines)
-                frame = frame.with_columns(pl.when(~negative).then(name).alias(name))
+    def _complete_rows(
+        self, frame: pl.DataFrame, texts: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Drop the rows that lack what they cannot do without."""
         for name in self._places:
             if self._fields[name].need is Need.VALUE and frame[name].has_nulls():
                 is_missing = frame[name].is_null()
@@ -211,4 +235,12 @@ class _Reader:
                 cause = f"no usable {self._title(name)}; skipped"
                 self._faults.add(cause, lost[LINE].to_list(), quoted(lost[name][0]))
                 frame, texts = frame.filter(~is_missing), texts.filter(~is_missing)
-        return frame.drop(LINE)
+        return frame, texts
+
+    def _without_negative_durations(self, frame: pl.DataFrame) -> pl.DataFrame:
+        for name in self._places:
+            if self._fields[name].kind is Kind.DURATION and (negative := frame[name] < 0).any():
+                lines = frame[LINE].filter(negative).to_list()
+                self._faults.add(f"{self._title(name)} is negative; read as NULL", lines)
+                frame = frame.with_columns(pl.when(~negative).then(name).alias(name))
+        return frame

@@ -9,6 +9,7 @@ from rankhouse.sources import limits
 from rankhouse.sources.errors import LimitError, SourceError
 
 CHUNK_BYTES = 4 * 2**20
+_FIRST_THREE_BYTE_LEAD = 0xE0
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
@@ -32,8 +33,10 @@ def marked_encoding(head: bytes) -> str | None:
 def _utf8_or_gbk(chunk: bytes) -> str:
     try:
         codecs.getincrementaldecoder("utf-8")().decode(chunk)
-    except UnicodeDecodeError:
-        return "gb18030"  # a superset of GBK
+    except UnicodeDecodeError as error:
+        # GBK can pass for two-byte characters by chance; after longer ones, this is damaged UTF-8.
+        if max(chunk[: error.start], default=0) < _FIRST_THREE_BYTE_LEAD:
+            return "gb18030"  # a superset of GBK
     return "utf-8"
 
 

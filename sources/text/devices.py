@@ -6,17 +6,17 @@ from pathlib import Path
 
 import polars as pl
 
-from rankhouse.sources.errors import Notes, SourceError
+from rankhouse.sources.errors import Notes
 from rankhouse.sources.text.csvfile import Rows, read_csv
 from rankhouse.sources.text.layout import Field, Kind, Layout
 
-DEVICE = Field(Kind.TEXT, ("Device_id", "Device", "Device Type"))
+DEVICE = Field(Kind.TEXT, ("Device_id",))
 
 # The other fields only tell the header from a title, in a file that names no device.
 _ANY_CSV = Layout(
     "a profiler CSV",
     {
-        "device": DEVICE,
+        "device": Field(Kind.TEXT, ("Device_id", "Device", "Device Type")),
         "name": Field(Kind.TEXT, ("Op Name", "kernel_name", "API Name", "Name", "Component")),
         "subject": Field(Kind.TEXT, ("OP Type", "Computing")),
     },
@@ -36,15 +36,11 @@ def list_devices(paths: Sequence[Path]) -> list[int]:
 
 
 def _devices(path: Path) -> Iterator[int]:
-    try:
-        for rows in read_csv([path], _ANY_CSV, Notes()):
-            if "device" not in rows.header.places:
-                return
-            yield from rows.frame.select(_DEVICE_NUMBER.drop_nulls().unique(maintain_order=True))[
-                "device"
-            ]
-    except SourceError:
-        return  # the reader of this file meets the same fault, and reports it
+    for rows in read_csv([path], _ANY_CSV, Notes()):  # the file's own reader notes its faults
+        if "device" not in rows.header.places:
+            return
+        devices = rows.frame.select(_DEVICE_NUMBER).to_series()
+        yield from devices.drop_nulls().unique(maintain_order=True)
 
 
 def rows_of_device(rows: Rows, device: int | None, notes: Notes) -> pl.DataFrame:

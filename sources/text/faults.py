@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rankhouse.sources.errors import Notes
 
+CUT_OFF = "cut off, as by an unfinished copy; skipped"
 _LINES_SHOWN = 5
 _CHARACTERS_SHOWN = 60
 

@@ -106,7 +106,6 @@ def read_kernels(
 
 def _counter_positions(path: Path, header: Header) -> dict[str, tuple[int, bool]]:
     """Counters are open-ended, so any unknown column is one if it turns out to hold numbers."""
-    check_counter_count(len(header.others), path)
     counters: dict[str, tuple[int, bool]] = {}
     seen = set()
     for position in header.others:
@@ -119,6 +118,7 @@ def _counter_positions(path: Path, header: Header) -> dict[str, tuple[int, bool]
             raise SourceError(path, f"has the column {quoted(title)} twice; delete one of them")
         seen.add(key)
         counters.setdefault(_COUNTER + title, (position, is_sure))
+    check_counter_count(len(counters), path)
     return counters
 
 
@@ -130,7 +130,7 @@ def _cleaned(frame: pl.DataFrame) -> pl.DataFrame:
         pl.when(has_blocks).then("block_dim"),
         pl.when(has_blocks).then("mix_block_dim"),
         pl.col("input_shapes", "output_shapes").str.strip_chars('"'),
-        pl.col("op_state").replace({"1": "dynamic", "0": "static"}),
+        pl.col("op_state").str.to_lowercase().replace({"1": "dynamic", "0": "static"}),
         kind=pl.when(is_schedule).then(pl.lit("schedule")).otherwise(pl.lit("compute")),
         seq=ROW,
         counter_key=ROW,

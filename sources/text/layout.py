@@ -9,10 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from rankhouse.sources.errors import SourceError
+from rankhouse.sources.errors import LimitError, SourceError
 from rankhouse.sources.text.faults import quoted
 
 HEADER_SEARCH_LINES = 100
+MAX_COLUMNS = 2048
 _DELIMITERS = ",;\t|"
 _TIME_UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _SIZE_UNITS = {"b": 1, "kb": 2**10, "mb": 2**20, "gb": 2**30}
@@ -83,6 +84,8 @@ class Header:
     line: int
     delimiter: str
     titles: Sequence[str]
+    cell_count: int
+    """Counts also the cells without a title at the end of the line."""
     places: Mapping[str, Place]
     others: Sequence[int]
     """Positions of the columns that the layout does not know."""
@@ -101,7 +104,7 @@ def find_header(path: Path, block: str, layout: Layout) -> Header:
     best_names: set[str] = set()
     for number, line in lines:
         for delimiter in _DELIMITERS:
-            titles = _split(line, delimiter)
+            titles = _split(path, line, delimiter)
             known = filter(None, (layout.spellings.get(title_key(title)) for title in titles))
             if len(names := {name for name, _, _ in known}) > len(best_names):
                 best, best_names = (number, delimiter, titles), names
@@ -114,22 +117,24 @@ def find_header(path: Path, block: str, layout: Layout) -> Header:
     if not best_names:
         first = quoted(block.lstrip().partition("\n")[0])
         raise SourceError(path, f"has no header of {layout.name}; it starts with {first}")
-    if missing := [layout.fields[name].titles[0] for name in sorted(needed - best_names)]:
-        cause = f"the header on line {number} lacks {', '.join(missing)}, which {layout.name} has"
+    if missing := [" or ".join(layout.fields[name].titles) for name in sorted(needed - best_names)]:
+        cause = f"the header on line {number} lacks a column of {layout.name}: {'; '.join(missing)}"
         raise SourceError(path, cause)
+    cell_count = len(titles)
+    while not titles[-1]:
+        titles.pop()
     others = [at for at, title in enumerate(titles) if title_key(title) not in layout.spellings]
-    return Header(number, delimiter, titles, _places(path, titles, layout), others)
+    return Header(number, delimiter, titles, cell_count, _places(path, titles, layout), others)
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def _split(path: Path, line: str, delimiter: str) -> list[str]:
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return []  # no header is malformed in this way
-    titles = [cell.strip() for cell in cells]
-    while titles and not titles[-1]:
-        titles.pop()
-    return titles
+    if len(cells) > MAX_COLUMNS:
+        raise LimitError(path, f"has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}")
+    return [cell.strip() for cell in cells]
 
 
 def _places(path: Path, titles: Sequence[str], layout: Layout) -> dict[str, Place]:

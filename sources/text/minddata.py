@@ -12,7 +12,7 @@ from rankhouse.sources.batches import Batches
 from rankhouse.sources.errors import Notes, SourceError
 from rankhouse.sources.text import numerals
 from rankhouse.sources.text.decoding import line_blocks
-from rankhouse.sources.text.faults import LineFaults, quoted
+from rankhouse.sources.text.faults import CUT_OFF, LineFaults, quoted
 from rankhouse.sources.text.frames import batches_of
 from rankhouse.sources.text.layout import Kind
 
@@ -101,8 +101,7 @@ def _read(
         lines = parse(_split(block, first_line)).with_columns(pl.col("is_valid").fill_null(False))
         if lines.height and not block.endswith("\n"):
             if len(lines["fields"][0]) < usual_field_count or not lines["is_valid"][0]:
-                cause = "cut off; skipped. The file may still be copying"
-                faults.add(cause, [first_line], quoted(block))
+                faults.add(CUT_OFF, [first_line], quoted(block))
                 continue
             cause = "has no line end; if the file was cut off there, its last number is incomplete"
             notes.doubt(path, f"line {first_line} {cause}")

@@ -1,7 +1,7 @@
 """Columns of text to numbers, in the ways that spreadsheets of any locale write them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -16,13 +16,18 @@ MAX_AMOUNT = 2**56
 
 _MISSING = ["", "N/A", "n/a", "#N/A", "NA", "NaN", "nan", "NULL", "null", "None"]
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
-_EITHER_WAY = r"^-?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is a thousand, or just over one
+_MARKS = ((".", ","), (",", "."))  # each with the other
 _SHORT_EXPONENT_FORM = r"^\d([.,]\d{0,15})?[eE]\+?\d+$"
 _FIFTEEN_DIGITS = r"^\d(\D?\d{3}){4}\D?\d\d0([.,]0*)?$"
 
 
 def is_present(text: pl.Expr) -> pl.Expr:
     return ~text.is_in(_MISSING)
+
+
+def has_styled_number(texts: pl.Series) -> bool:
+    """Whether any of these could be a number with a decimal comma, grouping or padding."""
+    return texts.str.contains(rf"^-?\d[\d.,{_SPACES}]*([eE][-+]?\d+)?$").any()
 
 
 def parse(text: pl.Expr, kind: Kind, factor: int) -> pl.Expr:
@@ -38,57 +43,63 @@ def parse(text: pl.Expr, kind: Kind, factor: int) -> pl.Expr:
     return value if kind is Kind.REAL else value.round().cast(pl.Int64)
 
 
-@dataclass(frozen=True)
+@dataclass
 class NumberStyle:
-    """How one file writes its numbers."""
+    """What points and commas mean in one file, as shown by the numbers that have one reading.
 
-    decimal_mark: str
-    groups_thousands: bool
+    Both can mark decimals: a spreadsheet rewrites some columns and keeps others as text.
+    """
 
-    def to_plain(self, text: pl.Expr, kind: Kind) -> pl.Expr:
-        """Rewrite numbers for `parse`. What does not fit the style is made unreadable."""
-        mark, other = self.decimal_mark, _other_mark(self.decimal_mark)
-        separator = f"[{_SPACES}{other if self.groups_thousands else ''}]"
-        is_grouped = text.str.contains(rf"^-?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?$")
-        text = pl.when(is_grouped).then(text.str.replace_all(separator, "")).otherwise(text)
-        plain = text.str.replace(",", ".", literal=True)
-        if kind is Kind.INTEGER:
-            plain = plain.str.replace(r"\.0+$", "")
-        # A spreadsheet keeps a timestamp as text because of its tab, so its mark may differ.
-        is_clear = pl.lit(True) if kind is Kind.INSTANT else ~text.str.contains(_EITHER_WAY)
-        return pl.when(is_clear | ~text.str.contains(other, literal=True)).then(plain)
+    decimal_marks: set[str] = field(default_factory=set)
+    group_marks: set[str] = field(default_factory=set)
 
-
-def _other_mark(mark: str) -> str:
-    return "," if mark == "." else "."
-
-
-def detect_style(
-    path: Path, amounts: Sequence[pl.Series], instants: Sequence[pl.Series]
-) -> NumberStyle:
-    """Let the numbers that can be read only one way decide for those that can be read two."""
-    for columns in (amounts, instants):
-        texts = pl.concat([pl.Series(dtype=pl.String), *columns])
-        clear = texts.filter(~texts.str.contains(_EITHER_WAY))
-        votes, grouped = {}, {}
-        for mark in ".,":
-            other = _other_mark(mark)
-            group = rf"[{other}]\d{{3}}"
-            grouped[mark] = clear.str.contains(rf"^-?\d{{1,3}}({group})+([{mark}]\d+)?$").sum()
-            plain = clear.str.contains(rf"^-?[\d{_SPACES}]+[{mark}]\d+([eE][-+]?\d+)?$").sum()
-            votes[mark] = int(plain) + int(grouped[mark])
-        if votes["."] != votes[","]:
-            mark = "." if votes["."] > votes[","] else ","
-            return NumberStyle(mark, groups_thousands=bool(grouped[mark]))
-    for column in amounts:
-        unclear = column.filter(column.str.contains(_EITHER_WAY) & column.str.contains(","))
-        if len(unclear):
+    def learn(
+        self, path: Path, amounts: Sequence[pl.Series], instants: Sequence[pl.Series]
+    ) -> None:
+        texts = pl.concat([pl.Series(dtype=pl.String), *amounts])
+        is_unclear = texts.str.contains(_either_way(".,"))
+        clear = texts.filter(~is_unclear)
+        for mark, other in _MARKS:
+            if clear.str.contains(_grouped(mark, other)).any():
+                self.group_marks.add(mark)
+            if clear.str.contains(rf"^-?[\d{_SPACES}{other}]*\d[{mark}]\d+([eE][-+]?\d+)?$").any():
+                self.decimal_marks.add(mark)
+        if self.decimal_marks or self.group_marks:
+            return
+        if any(column.str.contains(r"\d,\d+$").any() for column in instants):
+            self.decimal_marks.add(",")
+        elif len(unclear := texts.filter(texts.str.contains(_either_way(",")))):
             raise SourceError(
                 path,
                 f"nothing shows whether the comma in {quoted(unclear[0])} marks decimals or "
                 "thousands; save the file with decimal points",
             )
-    return NumberStyle(".", groups_thousands=False)
+
+    def to_plain(self, text: pl.Expr, kind: Kind) -> pl.Expr:
+        """Rewrite numbers for `parse`. One that still has two readings becomes NULL."""
+        decimal_marks = self.decimal_marks or {"."} - self.group_marks
+        cases = {_grouped(_SPACES, ".,"): text.str.replace_all(f"[{_SPACES}]", "")}
+        for mark, other in _MARKS:
+            without_mark = text.str.replace_all(mark, "", literal=True)
+            if (mark in decimal_marks) == (mark in self.group_marks):
+                reading = pl.lit(None, pl.String)
+            else:
+                reading = text if mark in decimal_marks else without_mark
+            cases |= {_either_way(mark): reading, _grouped(mark, other): without_mark}
+        plain = text
+        for pattern, rewritten in reversed(cases.items()):  # the first that matches wins
+            plain = pl.when(text.str.contains(pattern)).then(rewritten).otherwise(plain)
+        number = plain.str.replace(",", ".", literal=True)
+        return number.str.replace(r"\.0+$", "") if kind is Kind.INTEGER else number
+
+
+def _either_way(marks: str) -> str:
+    """Match the likes of 1,234, which is a thousand or just over one."""
+    return rf"^-?[1-9]\d{{0,2}}[{marks}]\d{{3}}$"
+
+
+def _grouped(separators: str, decimal_marks: str) -> str:
+    return rf"^-?[1-9]\d{{0,2}}([{separators}]\d{{3}})+([{decimal_marks}]\d+)?$"
 
 
 def first_rounded_instant(cells: pl.Series) -> int | None:

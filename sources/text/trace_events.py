@@ -53,6 +53,7 @@ def open_events(
 ) -> Iterator[EventStore]:
     """Run `load_sql`, which reads the file `$file` in events of at most `$event_bytes`."""
     check_size(path, limits.TRACE_BYTES)
+    scratch.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="trace-", dir=scratch) as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "memory_limit": f"{max(memory_bytes, _MIN_MEMORY_BYTES)}B",
@@ -129,7 +130,7 @@ def _as_source_errors(path: Path) -> Iterator[None]:
         raise OSError(f"{path}: {error}") from error
     except duckdb.OutOfMemoryException:
         raise SourceError(path, "cannot be read in the memory allowed; raise --memory") from None
-    except (duckdb.InvalidInputException, UnicodeDecodeError) as error:
+    except (duckdb.InvalidInputException, duckdb.DataError, UnicodeDecodeError) as error:
         # DuckDB's message quotes the file's bytes, which may not be text.
         message = str(error)
         if "maximum_object_size" in message and "exceeded" in message:
