@@ -1,1 +1,13 @@
-"""rankhouse: Ascend NPU profiles in a DuckDB warehouse."""
+"""Ascend NPU profiles in a DuckDB warehouse.
+
+    result = rankhouse.ingest("/profiles", "wh")
+    rankhouse.connect("wh").sql("SELECT * FROM findings").show()
+
+The names here, and the Prefect flow `rankhouse.flows.ingest`, are the public Python interface.
+"""
+
+from rankhouse.api import connect, ingest
+from rankhouse.flows.result import CaptureResult, IngestResult
+from rankhouse.schemas.errors import Problem, RankhouseError
+
+__all__ = ["CaptureResult", "IngestResult", "Problem", "RankhouseError", "connect", "ingest"]

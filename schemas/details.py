@@ -249,7 +249,9 @@ STEP_BREAKDOWN = _detail(
     "+ tail = step, with a NULL part as 0.",
     ("step",),
     c.STEP,
-    integer("step_ns", "Length on the host; without step marks, from its start to its last kernel."),
+    integer(
+        "step_ns", "Length on the host; without step marks, from its start to its last kernel."
+    ),
     c.PREPARING,
     c.COMPUTING,
     c.COMMUNICATION,

@@ -1,7 +1,10 @@
 """How trouble is reported: an exception when work stops, a row of `problems` when it goes on."""
 
+import errno
 from dataclasses import dataclass
 from typing import Literal
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class RankhouseError(Exception):

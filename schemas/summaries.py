@@ -161,8 +161,8 @@ STRAGGLERS = _of_run(
     text(
         "cause",
         "compute (its kernels are slower), host (its device idles more), not_profiled, "
-        "stage_imbalance (its whole stage has more work), waiting (it passes on a delay), or "
-        "NULL if it holds nobody up beyond noise.",
+        "stage_imbalance (its whole stage has more work), waiting (it passes on a delay), "
+        "unexplained (late for none of these), or NULL if it holds nobody up beyond noise.",
     ),
     integer("collective_wait_caused_ns", "The part of wait_caused_ns in collectives."),
     integer("p2p_wait_caused_ns", "The part of wait_caused_ns in point-to-point ops."),

@@ -105,7 +105,7 @@ class Capture:
 
 @dataclass(frozen=True)
 class Stamp:
-    fingerprint: str
+    fingerprint: tuple[str, ...]  # a mark per file, so that a deletion can be told from a change
     size: int
     changed_at: float
 
@@ -136,7 +136,8 @@ def stamp_files(paths: list[Path]) -> Stamp:
         size += status.st_size
         # A copy can keep the old mtime, but not the old ctime.
         changed_at = max(changed_at, status.st_mtime, status.st_ctime)
-    return Stamp(hashlib.sha256(os.fsencode("\n".join(lines))).hexdigest()[:20], size, changed_at)
+    marks = sorted(hashlib.sha256(os.fsencode(line)).hexdigest()[:16] for line in lines)
+    return Stamp(tuple(marks), size, changed_at)
 
 
 def _with_journals(paths: list[Path]) -> Iterator[str]:

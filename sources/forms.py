@@ -226,7 +226,9 @@ class Reader:
     def _use_monotonic_clock(self, path: Path) -> None:
         facts = self.identity.facts
         if "monotonic_offset_ns" not in facts:
-            raise SourceError(path, "its times cannot be placed: there is no usable start_info file")
+            raise SourceError(
+                path, "its times cannot be placed: there is no usable start_info file"
+            )
         self.identity.offer(
             clock_offset_ns=facts["monotonic_offset_ns"], listed_from_ns=facts["session_start_ns"]
         )
@@ -244,7 +246,9 @@ class Reader:
             counter_ids = msprof.CounterIds.of(found[0])
             yield from msprof.read_counters(found[0], counter_ids)
         if found := self._table((Role.GE_INFO_DB, "TaskInfo"), (Role.OP_SUMMARY_DB, "ge_summary")):
-            yield from msprof.read_kernels(*found, device, counter_ids, only_as_labels=only_as_labels)
+            yield from msprof.read_kernels(
+                *found, device, counter_ids, only_as_labels=only_as_labels
+            )
 
     def _memory_copies(self) -> Batches:
         if db := self._open(Role.MEMORY_COPY_DB):

@@ -15,6 +15,7 @@ from rankhouse.sources.batches import Batch, Batches
 from rankhouse.sources.capture import Capture, Role, printable
 from rankhouse.sources.errors import Notes, SourceError
 from rankhouse.sources.names import group_hash
+from rankhouse.sources.outcome import rank_facts
 from rankhouse.sources.sqlite.file import SqliteFile, devices_of
 from rankhouse.sources.text.jsonfile import load_json
 
@@ -59,7 +60,9 @@ class Identity:
     def offer_rank(self, rank: int | None, path: Path) -> None:
         self.offer(rank=rank)
         if rank is not None and rank != self.facts["rank"]:
-            self.notes.doubt(path, f"says rank {rank}, but the capture is rank {self.facts['rank']}")
+            self.notes.doubt(
+                path, f"says rank {rank}, but the capture is rank {self.facts['rank']}"
+            )
 
     def read_side_files(self) -> None:
         readers = {
@@ -148,13 +151,15 @@ class Identity:
     def read_database(self, db: SqliteFile) -> None:
         """Take what a unified database says."""
         devices = devices_of(db)
-        pairs = [tuple(map(_number, row)) for row in db.select("RANK_DEVICE_MAP", "rankId", "deviceId")]
+        pairs = [
+            tuple(map(_number, row)) for row in db.select("RANK_DEVICE_MAP", "rankId", "deviceId")
+        ]
         own = [
             (rank, device)
             for rank, device in pairs
-            if len(pairs) == 1 or device == self.facts.get("device_id", -1) or (
-                "device_id" not in self.facts and rank == self.facts.get("rank", -1)
-            )
+            if len(pairs) == 1
+            or device == self.facts.get("device_id", -1)
+            or ("device_id" not in self.facts and rank == self.facts.get("rank", -1))
         ]
         for rank, device in own[:1]:
             self.offer_rank(rank, db.path)
@@ -201,8 +206,7 @@ class Identity:
                 )
 
     def settle_rank(self) -> int:
-        self.offer(rank_source="rank_id" if "rank" in self.facts else "device_id")
-        self.offer(rank=self.facts.get("device_id", 0))
+        self.facts |= rank_facts(self.facts)
         return int(self.facts["rank"])
 
     def metadata_batches(self) -> Batches:

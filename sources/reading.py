@@ -3,12 +3,10 @@
 import shlex
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from rankhouse.schemas import recorded, staging
-from rankhouse.schemas.bookkeeping import CAPTURE_FACTS
 from rankhouse.schemas.errors import Problem
 from rankhouse.schemas.model import Table
 from rankhouse.sources.batches import Batch
@@ -16,6 +14,7 @@ from rankhouse.sources.capture import Capture, Role
 from rankhouse.sources.errors import LimitError, Notes, SourceError
 from rankhouse.sources.forms import FORMATS, Reader
 from rankhouse.sources.identity import Identity
+from rankhouse.sources.outcome import Reading, conclude
 
 _PARSE_COMMANDS = {
     "pytorch": "from torch_npu.profiler.profiler import analyse; analyse({!r})",
@@ -32,12 +31,6 @@ class Sink(Protocol):
 
     def discard(self) -> None:
         """Forget the rows since `begin`."""
-
-
-@dataclass(frozen=True)
-class Reading:
-    facts: dict[str, Any]  # by column of `_captures`, with rank and status
-    problems: tuple[Problem, ...]
 
 
 def read_capture(
@@ -60,7 +53,7 @@ def read_capture(
             rest = usable.without(error.path)
             lost_its_work = usable.has(*FORMATS) and not rest.has(*FORMATS)
             if isinstance(error, LimitError) or lost_its_work or rest.files == usable.files:
-                return _conclude(capture, reader.identity, "failed", errors)
+                return conclude(capture, reader.identity.facts, "failed", errors)
             usable = rest
             continue
         break
@@ -69,16 +62,16 @@ def read_capture(
         sink.discard()
         if not errors:
             errors.append(_nothing_parsed(capture, reader.identity))
-        return _conclude(capture, reader.identity, "failed", errors + notes.problems)
+        return conclude(capture, reader.identity.facts, "failed", errors + notes.problems)
     _note_what_is_lacking(capture, rows, reader.identity)
     status = "partial" if errors or notes.incomplete else "loaded"
-    return _conclude(capture, reader.identity, status, errors + notes.problems)
-
-
-def refusal(capture: Capture, cause: str) -> Reading:
-    """Describe a capture that failed for a reason outside its files."""
-    problem = Problem(str(capture.folder), "error", f"{capture.folder.name}: {cause}")
-    return _conclude(capture, Identity(capture, Notes()), "failed", [problem])
+    return conclude(
+        capture,
+        reader.identity.facts,
+        status,
+        errors + notes.problems,
+        has_kernels=rows[staging.KERNELS] > 0,
+    )
 
 
 def _read_once(reader: Reader, sink: Sink, hints: Mapping[str, str]) -> Counter[Table]:
@@ -133,16 +126,3 @@ def _note_what_is_lacking(capture: Capture, rows: Counter[Table], identity: Iden
         lack = "has host data but no device data; was the NPU activity profiled?"
     command = _parse_command(capture, identity)
     identity.notes.loss(capture.folder, f"{lack}. To parse its raw data again: {command}")
-
-
-def _conclude(
-    capture: Capture, identity: Identity, status: str, problems: list[Problem]
-) -> Reading:
-    identity.settle_rank()
-    known = {name: identity.facts.get(name) for name in CAPTURE_FACTS.column_names}
-    facts = {name: value for name, value in known.items() if value is not None}
-    shown = [
-        replace(problem, path=capture.shown(problem.path), message=capture.shown(problem.message))
-        for problem in problems
-    ]
-    return Reading(facts | {"path": capture.path, "status": status}, tuple(shown))

@@ -153,7 +153,9 @@ class Database(SqliteFile):
             f"AND {columns[key]} NOT IN ('', 'N/A'))"
             for key in numeric
         ]
-        for key, count in zip(numeric, self.rows(f"SELECT {', '.join(lost)} {rest}")[0], strict=True):
+        for key, count in zip(
+            numeric, self.rows(f"SELECT {', '.join(lost)} {rest}")[0], strict=True
+        ):
             if count:
                 column = f"{table}.{fields[key].names[0]}"
                 self.notes.loss(self.path, f"{column} has text in {count} rows; those are NULL")
@@ -166,7 +168,9 @@ class Database(SqliteFile):
         except pa.ArrowInvalid:
             self.notes.doubt(self.path, "some text is not UTF-8; the odd bytes are replaced")
             raw = column.cast(pa.binary()).to_pylist()
-            return pa.array([value and value.decode(errors="replace") for value in raw], pa.string())
+            return pa.array(
+                [value and value.decode(errors="replace") for value in raw], pa.string()
+            )
         return column
 
 

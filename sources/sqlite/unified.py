@@ -91,7 +91,8 @@ class UnifiedDatabase(Database):
         """Name each value; one that the enum does not know keeps its number."""
         names = _ENUMS.get(table, {}) | dict(self.select(table, "id", "name"))
         return translate(
-            ids, lambda value: None if value in _NO_ENUM_VALUE else clean(str(names.get(value, value)))
+            ids,
+            lambda value: None if value in _NO_ENUM_VALUE else clean(str(names.get(value, value))),
         )
 
     def span(self, rows: Columns, table: str) -> dict[str, pa.Array]:

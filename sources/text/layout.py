@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from rankhouse.sources import limits
 from rankhouse.sources.errors import LimitError, SourceError
 from rankhouse.sources.text.faults import quoted
 
 HEADER_SEARCH_LINES = 100
-MAX_COLUMNS = 2048
 _DELIMITERS = ",;\t|"
 _TIME_UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _SIZE_UNITS = {"b": 1, "kb": 2**10, "mb": 2**20, "gb": 2**30}
@@ -132,8 +132,8 @@ def _split(path: Path, line: str, delimiter: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return []  # no header is malformed in this way
-    if len(cells) > MAX_COLUMNS:
-        raise LimitError(path, f"has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}")
+    if len(cells) > limits.CSV_COLUMNS:
+        raise LimitError(path, f"has {len(cells):,} columns; the limit is {limits.CSV_COLUMNS:,}")
     return [cell.strip() for cell in cells]
 
 

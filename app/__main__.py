@@ -1,0 +1,5 @@
+import sys
+
+from rankhouse.cli import main
+
+sys.exit(main())

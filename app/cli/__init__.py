@@ -1,0 +1,67 @@
+"""The `rankhouse` command. Each module here is one command, with `add_parser` and `run`.
+
+They import DuckDB, Prefect and the like inside `run`, so that an idle ingest stays quick.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from rankhouse.cli import demo, drop, gc, ingest, rebuild, sql, status, tables
+from rankhouse.cli.options import Status
+from rankhouse.cli.output import say
+from rankhouse.flows.request import UsageError
+from rankhouse.schemas.errors import RankhouseError
+
+_COMMANDS = (
+    demo,
+    ingest,
+    sql,
+    status,
+    tables,
+    rebuild,
+    drop,
+    gc,
+)
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"rankhouse {version('rankhouse')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rankhouse",
+        description="Load Ascend NPU profiles into a DuckDB warehouse, and diagnose them.",
+        epilog="Exit status: 0 done; 1 failed, nothing changed; 2 wrong usage; 3 published, but "
+        "some capture failed. Start with: rankhouse demo",
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        command.add_parser(commands).set_defaults(run_command=command.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    try:
+        code = int(options.run_command(options))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # As in `rankhouse sql ... | head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (RankhouseError, OSError) as error:
+        say(f"rankhouse: {error}")
+        return Status.WRONG_USAGE if isinstance(error, UsageError) else Status.FAILED
+    except KeyboardInterrupt:
+        say("rankhouse: interrupted; what was published before is intact")
+        return 128 + signal.SIGINT
+    return code

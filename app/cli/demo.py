@@ -1,0 +1,74 @@
+"""`rankhouse demo`"""
+
+import argparse
+import shutil
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from rankhouse.api import connect
+from rankhouse.cli.ingest import say_problems
+from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.output import progress_bars, say, warehouse_flag
+from rankhouse.cli.status import show_findings, show_jobs
+from rankhouse.flows.dispatch import dispatch
+from rankhouse.flows.request import Request
+from rankhouse.warehouse.state import read_state, warehouse_folder
+
+_HOUR_NS = 3600 * 10**9
+
+
+def add_parser(commands: Commands) -> argparse.ArgumentParser:
+    return add_command(
+        commands,
+        "demo",
+        "generate a small cluster's profiles, ingest them and show what was found",
+        "rankhouse demo -w demo",
+        "The profiles are written to demo-profiles, inside the warehouse's folder.",
+    )
+
+
+def run(options: argparse.Namespace) -> Status:
+    root = warehouse_folder(options.warehouse)
+    read_state(root)  # refuses a warehouse that we must not write into
+    profiles = root / "demo-profiles"
+    if not profiles.exists():
+        say(f"generating profiles in {profiles}")
+        _generate(profiles)
+    with progress_bars() as progress:
+        result = dispatch(Request((profiles,), root), progress)
+    say_problems(result)
+    with closing(connect(root)) as db:
+        show_jobs(db)
+        show_findings(db, "demo-llm", "demo-llm, planted with two slow ranks and a slow link:")
+        show_findings(db, "demo-mindspore", "demo-mindspore, planted with a starved input queue:")
+    where = warehouse_flag(options.warehouse)
+    say(
+        f"\nNext:\n  rankhouse report demo-llm -o report.html{where}\n"
+        f"  rankhouse compare demo-baseline demo-llm{where}\n"
+        f'  rankhouse sql "SELECT * FROM fops_balance"{where}\n'
+        f"  rankhouse ingest YOUR_PROFILES{where}"
+    )
+    return Status.DONE if result.ok else Status.SOME_FAILED
+
+
+def _generate(profiles: Path) -> None:
+    from rankhouse import synthetic
+
+    unfinished = profiles.with_name(f"{profiles.name}.unfinished")
+    if unfinished.exists():
+        shutil.rmtree(unfinished)
+    healthy = synthetic.Cluster(ranks=8, steps=4, ranks_per_host=4, clock_skew_ns=50_000_000)
+    faulty = replace(
+        healthy,
+        seed=1,
+        start_ns=healthy.start_ns + _HOUR_NS,
+        slow_compute={5: 1.3},
+        slow_host={2: 14_000_000},
+        slow_link={(6, 7): 2.5},
+    )
+    synthetic.write_cluster(unfinished / "demo-baseline", healthy)
+    synthetic.write_cluster(unfinished / "demo-llm", faulty)
+    synthetic.write_msprof_cluster(unfinished / "demo-fops", ranks=4, load={3: 1.4})
+    synthetic.write_data_pipeline(unfinished / "demo-mindspore", ranks=2, starved=(1,))
+    unfinished.rename(profiles)

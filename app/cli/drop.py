@@ -1,0 +1,30 @@
+"""`rankhouse drop`"""
+
+import argparse
+
+from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.output import counted, plain, say, warehouse_flag
+from rankhouse.flows.maintenance import drop
+from rankhouse.warehouse.state import warehouse_folder
+
+
+def add_parser(commands: Commands) -> argparse.ArgumentParser:
+    parser = add_command(
+        commands,
+        "drop",
+        "forget a job",
+        "rankhouse drop llama-0412",
+        "Its sources stay, and the next ingest that finds them loads them again.",
+    )
+    parser.add_argument("job", metavar="JOB", help="the job to forget")
+    return parser
+
+
+def run(options: argparse.Namespace) -> Status:
+    captures = drop(warehouse_folder(options.warehouse), options.job)
+    print(f"dropped {plain(options.job)}: {counted(captures, 'capture')}")
+    say(
+        "Its files stay for an hour, for queries that are running. To free them now: "
+        f"rankhouse gc --grace 0{warehouse_flag(options.warehouse)}"
+    )
+    return Status.DONE

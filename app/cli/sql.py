@@ -1,0 +1,44 @@
+"""`rankhouse sql`"""
+
+import argparse
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from rankhouse.api import connect
+from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.flows.request import UsageError
+
+
+def add_parser(commands: Commands) -> argparse.ArgumentParser:
+    parser = add_command(
+        commands,
+        "sql",
+        "run one query, or open a prompt",
+        'rankhouse sql "SELECT job, rank, rule, priority FROM findings"',
+    )
+    parser.add_argument(
+        "query", nargs="?", metavar="QUERY", help="DuckDB SQL; without it, standard input is read"
+    )
+    parser.add_argument(
+        "--format",
+        choices=("table", "csv", "json", "parquet"),
+        default="table",
+        help="json is an array of objects (default: table, which shows at most 1,000 rows)",
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write to this file")
+    return parser
+
+
+def run(options: argparse.Namespace) -> Status:
+    from rankhouse.querying import prompt, write_result
+
+    if options.format == "parquet" and not options.output and sys.stdout.isatty():
+        raise UsageError("Parquet is not for a terminal; name a file with -o")
+    with closing(connect(options.warehouse)) as db:
+        if options.query is None and sys.stdin.isatty():
+            prompt(db, options.format, options.output)
+        else:
+            query = sys.stdin.read() if options.query is None else options.query
+            write_result(db, query, options.format, options.output)
+    return Status.DONE

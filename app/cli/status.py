@@ -1,0 +1,117 @@
+"""`rankhouse status`"""
+
+import argparse
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from rankhouse.api import connect
+from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.output import print_table, say
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_STARTED = "strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M:%S')"
+_RANKS = "format('{} of {}', ranks_loaded, ranks_expected)"
+_JOBS = f"""
+    WITH latest AS (
+        SELECT *, count(*) OVER (PARTITION BY job) AS runs
+        FROM runs
+        QUALIFY run = arg_max(run, (step_ns IS NOT NULL, run)) OVER (PARTITION BY job)
+    ),
+    counts AS (
+        SELECT
+            job,
+            count(*) FILTER (status = 'loaded') AS loaded,
+            count(*) FILTER (status = 'partial') AS partial,
+            count(*) FILTER (status = 'failed') AS failed
+        FROM captures
+        GROUP BY job
+    )
+    SELECT
+        job, runs, loaded, partial, failed, {_STARTED} AS "latest (UTC)", {_RANKS} AS ranks,
+        round(step_ns / 1e6, 1) AS "step ms"
+    FROM latest JOIN counts USING (job)
+    ORDER BY job
+"""
+_ERRORS = """
+    SELECT job, rank, message, path FROM problems WHERE severity = 'error' ORDER BY ALL LIMIT 50
+"""
+_LOOSE_WARNINGS = """
+    SELECT message, path FROM problems WHERE job IS NULL AND severity = 'warning'
+    ORDER BY ALL LIMIT 50
+"""
+_RUNS = f"""
+    SELECT
+        run, {_STARTED} AS "started (UTC)", {_RANKS} AS ranks, steps,
+        round(step_ns / 1e6, 1) AS "step ms", round(computing_ns / 1e6, 1) AS computing,
+        round(exposed_communication_ns / 1e6, 1) AS "exposed comm.",
+        round(free_ns / 1e6, 1) AS free, round(100 * step_mfu, 1) AS "MFU %"
+    FROM runs WHERE job = $job ORDER BY run
+"""
+_CAPTURES = """
+    SELECT
+        run, rank, device_id AS device, host, status, format, level, kernels,
+        parse_filename(path) AS folder
+    FROM captures WHERE job = $job ORDER BY run, rank
+"""
+_PROBLEMS = """
+    SELECT severity, rank, message FROM problems WHERE job = $job ORDER BY ALL
+"""
+_FINDINGS = """
+    SELECT
+        run,
+        arg_max(priority, coalesce(cost_ns, 0)) AS priority,
+        round(max(cost_ns) / 1e6, 1) AS "ms a step",
+        rule,
+        array_to_string(list_sort(list(DISTINCT rank))[:4], ',')
+            || if(count(DISTINCT rank) > 4, ',...', '') AS ranks,
+        arg_max(evidence, (coalesce(cost_ns, 0), evidence)) AS evidence
+    FROM findings
+    WHERE job = $job AND priority != 'low'
+    GROUP BY run, rule
+    ORDER BY run, 3 DESC, rule
+"""
+
+
+def add_parser(commands: Commands) -> argparse.ArgumentParser:
+    parser = add_command(
+        commands, "status", "show what is loaded and what failed", "rankhouse status llama-0412"
+    )
+    parser.add_argument("job", nargs="?", metavar="JOB", help="show this job in detail")
+    return parser
+
+
+def run(options: argparse.Namespace) -> Status:
+    from rankhouse.lookup import require_job
+
+    with closing(connect(options.warehouse)) as db:
+        if options.job is None:
+            if not show_jobs(db):
+                say("The warehouse has no jobs yet. Load some with: rankhouse ingest PATH")
+            _show(db, _ERRORS, "Errors (the first 50)")
+            _show(db, _LOOSE_WARNINGS, "Warnings about folders")
+        else:
+            require_job(db, options.job)
+            _show(db, _RUNS, "", options.job)
+            _show(db, _CAPTURES, "Captures", options.job)
+            _show(db, _PROBLEMS, "Problems", options.job)
+            show_findings(db, options.job, "Findings of high and medium priority")
+    return Status.DONE
+
+
+def show_jobs(db: "DuckDBPyConnection") -> bool:
+    return _show(db, _JOBS, "")
+
+
+def show_findings(db: "DuckDBPyConnection", job: str, title: str) -> None:
+    _show(db, _FINDINGS, title, job)
+
+
+def _show(db: "DuckDBPyConnection", query: str, title: str, job: str | None = None) -> bool:
+    result = db.execute(query, {} if job is None else {"job": job})
+    header: Sequence[str] = [name for name, *_ in result.description]
+    if rows := result.fetchall():
+        print_table(header, rows, title)
+    return bool(rows)

@@ -1,0 +1,99 @@
+"""Run a user's query and write its result; and a prompt that does so again and again."""
+
+import importlib
+import importlib.util
+import shutil
+import sys
+import tempfile
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+
+import duckdb
+
+from rankhouse.schemas.errors import RankhouseError
+from rankhouse.transforms.sql_text import literal
+
+_COPY_OPTIONS = {
+    "csv": "FORMAT csv, HEADER",
+    "json": "FORMAT json, ARRAY true",
+    "parquet": "FORMAT parquet, COMPRESSION zstd",
+}
+_TABLE_ROWS = 1000
+_UNLIMITED_WIDTH = 100_000
+
+
+def write_result(
+    db: duckdb.DuckDBPyConnection, query: str, format_name: str, output: Path | None
+) -> None:
+    try:
+        result: duckdb.DuckDBPyRelation | None = db.sql(query)
+        if result is None:
+            return  # a statement such as SET
+        if format_name == "table":
+            _draw(result, output)
+        else:
+            _copy(db, result, format_name, output)
+    except duckdb.CatalogException as error:
+        raise RankhouseError(f"{error}\n`rankhouse tables` lists the tables") from error
+    except duckdb.Error as error:
+        raise RankhouseError(str(error)) from error
+
+
+def _draw(result: duckdb.DuckDBPyRelation, output: Path | None) -> None:
+    with output.open("w", encoding="utf-8") if output else nullcontext(sys.stdout) as file:
+        width = shutil.get_terminal_size().columns if file.isatty() else _UNLIMITED_WIDTH
+        with redirect_stdout(file):
+            result.show(max_rows=_TABLE_ROWS, max_width=width, max_col_width=200)
+
+
+def _copy(
+    db: duckdb.DuckDBPyConnection,
+    result: duckdb.DuckDBPyRelation,
+    format_name: str,
+    output: Path | None,
+) -> None:
+    db.register("_result", result)
+    columns = [
+        _exactly('"{}"'.format(name.replace('"', '""')), column_type, format_name)
+        for name, column_type, *_ in db.execute("DESCRIBE _result").fetchall()
+    ]
+    query = f"SELECT {', '.join(columns)} FROM _result"
+    with tempfile.TemporaryDirectory() as folder:
+        path = output.absolute() if output else Path(folder, "result")
+        db.execute(f"COPY ({query}) TO {literal(str(path))} ({_COPY_OPTIONS[format_name]})")
+        if not output:
+            with path.open("rb") as file:
+                sys.stdout.flush()
+                shutil.copyfileobj(file, sys.stdout.buffer)
+
+
+def _exactly(column: str, column_type: str, format_name: str) -> str:
+    if column_type == "HUGEINT" and format_name == "parquet":
+        return f"{column}::DECIMAL(38) AS {column}"  # a sum of integers would become a double
+    if column_type in ("DOUBLE", "FLOAT") and format_name == "json":
+        return f"CASE WHEN isfinite({column}) THEN {column} END AS {column}"  # JSON has no NaN
+    return column
+
+
+def prompt(db: duckdb.DuckDBPyConnection, format_name: str, output: Path | None) -> None:
+    if importlib.util.find_spec("readline"):
+        importlib.import_module("readline")  # gives input() its history and editing
+    print("End a query with ;  Try SHOW TABLES;  Ctrl-D leaves.", file=sys.stderr)
+    query = ""
+    while True:
+        try:
+            query += input("      ...> " if query else "rankhouse> ") + "\n"
+            if query.strip(" ;\n").lower() in ("exit", "quit", ".exit", ".quit"):
+                return
+            if query.rstrip().endswith(";") or not query.strip():
+                finished, query = query, ""
+                if finished.strip():
+                    write_result(db, finished, format_name, output)
+        except RankhouseError as error:
+            print(error, file=sys.stderr)
+        except KeyboardInterrupt:
+            query = ""
+            print(file=sys.stderr)
+        except EOFError:
+            print(file=sys.stderr)
+            return

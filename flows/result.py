@@ -1,0 +1,53 @@
+"""What an ingest did."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rankhouse.schemas.errors import Problem
+
+Outcome = Literal["loaded", "partial", "failed", "unchanged", "waiting"]
+
+
+@dataclass(frozen=True)
+class CaptureResult:
+    """One capture. `failed` means that a file could not be used, in this ingest."""
+
+    job: str
+    rank: int | None
+    path: str
+    outcome: Outcome
+    problems: tuple[Problem, ...] = ()  # of an unchanged capture, the errors that still stand
+
+
+@dataclass(frozen=True)
+class IngestResult:
+    captures: tuple[CaptureResult, ...]
+    changed_jobs: tuple[str, ...]
+    problems: tuple[Problem, ...] = ()  # newly met, and of no one capture
+    retried: tuple[str, ...] = ()  # the steps that were tried again, and why
+
+    @property
+    def loaded(self) -> tuple[CaptureResult, ...]:
+        """The captures that were loaded, whole or in part."""
+        return self._with("loaded", "partial")
+
+    @property
+    def unchanged(self) -> tuple[CaptureResult, ...]:
+        return self._with("unchanged")
+
+    @property
+    def failed(self) -> tuple[CaptureResult, ...]:
+        return self._with("failed")
+
+    @property
+    def waiting(self) -> tuple[CaptureResult, ...]:
+        """The captures that a scheduled ingest found still being written."""
+        return self._with("waiting")
+
+    @property
+    def ok(self) -> bool:
+        """Nothing failed in this ingest."""
+        return not self.failed and all(each.severity != "error" for each in self.problems)
+
+    def _with(self, *outcomes: Outcome) -> tuple[CaptureResult, ...]:
+        return tuple(capture for capture in self.captures if capture.outcome in outcomes)

@@ -1,0 +1,67 @@
+"""What tests use to reach the product: the real command, and a quick in-process ingest."""
+
+import os
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import rankhouse
+from rankhouse.flows.pipeline import run_ingest
+from rankhouse.flows.request import Request
+from rankhouse.flows.work import perform
+from rankhouse.lookup import records
+from rankhouse.schemas import PUBLIC_TABLES
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+SHARED = REPOSITORY.parent / "shared"
+COMMAND = [sys.executable, "-m", "rankhouse"]
+
+
+def require(present, reason):
+    """Skip a test that lacks something, except in CI, which must have it."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def cli(*arguments, **options):
+    """Run the real command in its own process."""
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def load(paths, warehouse, **options):
+    """Ingest within this process: no worker has to start, and a bug keeps its traceback."""
+
+    def in_process(steps):
+        return ((step, perform(step)) for step in steps)
+
+    return run_ingest(Request.of(paths, warehouse, **{"workers": 1} | options), in_process)
+
+
+def query(warehouse, sql, *parameters):
+    """Give the rows as dictionaries."""
+    with closing(rankhouse.connect(warehouse)) as db:
+        return records(db, sql, parameters)
+
+
+def rows(warehouse, sql, *parameters):
+    """Give the rows as tuples."""
+    return [tuple(row.values()) for row in query(warehouse, sql, *parameters)]
+
+
+def snapshot(warehouse):
+    """Give the content of every public table, in a form that ignores order and float noise."""
+    content = {}
+    with closing(rankhouse.connect(warehouse)) as db:
+        for table in PUBLIC_TABLES:
+            columns = ", ".join(
+                f"""format('{{:.9g}}', "{c.name}")""" if c.type == "DOUBLE" else f'"{c.name}"'
+                for c in table.columns
+            )
+            content[table.name] = db.execute(
+                f"SELECT count(*), sum(hash(row({columns})::VARCHAR)) FROM {table.name}"
+            ).fetchone()
+    return content

@@ -1,0 +1,140 @@
+"""Apply the rules, so that each leaves fired, passed or skipped on every capture or run."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import duckdb
+
+from rankhouse.schemas import TABLES
+from rankhouse.schemas.model import Stage
+from rankhouse.transforms.engine import Engine
+from rankhouse.transforms.rule import Rule, all_rules
+from rankhouse.transforms.sql_text import literal
+
+Row = dict[str, Any]
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "<": operator.lt,
+    ">": operator.gt,
+    "==": operator.eq,
+}
+
+
+def apply_rules(engine: Engine, stage: Stage) -> list[Row]:
+    """Give the rows of `_capture_rule_results` or `_run_rule_results`."""
+    rules = [rule for rule in all_rules(engine.settings) if rule.stage is stage]
+    advisor = _Advisor(engine, rules, unit="capture" if stage is Stage.CAPTURE else "run")
+    return [row for rule in rules for row in advisor.results(rule)]
+
+
+class _Advisor:
+    """A unit is what a rule judges: a capture, or a run."""
+
+    def __init__(self, engine: Engine, rules: Sequence[Rule], unit: str) -> None:
+        self._engine = engine
+        self._unit = unit
+        self._members: dict[Any, list[Row]] = defaultdict(list)
+        captures = "_captures" if unit == "capture" else "captures"
+        for capture in engine.records(f"SELECT * FROM {captures} WHERE status != 'failed'"):
+            self._members[capture[unit]].append(capture)
+        self._having = self._find_data({need for rule in rules for need in rule.needs})
+        self._version_keys = self._order_versions(rules)
+
+    def results(self, rule: Rule) -> Iterator[Row]:
+        reasons = {unit: self._why_skipped(rule, unit) for unit in self._members}
+        findings: dict[Any, list[Row]] = {}
+        defect = rule.defect
+        if not defect and None in reasons.values():
+            try:
+                findings = self._run(rule)
+            except (duckdb.Error, ValueError) as error:
+                defect = f"its SQL failed: {str(error).splitlines()[0]}"
+        for unit, reason in reasons.items():
+            result = {self._unit: unit, "rule": rule.name, "title": rule.title, "broken": False}
+            if reason or defect:
+                broken = not reason
+                yield result | {"outcome": "skipped", "reason": reason or defect, "broken": broken}
+            elif unit not in findings:
+                yield result | {"outcome": "passed"}
+            else:
+                for finding in findings[unit]:
+                    advice = finding.get("advice") or rule.advice
+                    fired = {"outcome": "fired", "reason": finding["evidence"], "advice": advice}
+                    yield result | finding | fired
+
+    def _run(self, rule: Rule) -> dict[Any, list[Row]]:
+        statements = duckdb.extract_statements(rule.sql)
+        if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+            raise ValueError("a rule is one SELECT statement")
+        findings = defaultdict(list)
+        for row in self._engine.records(rule.sql):
+            if missing := {self._unit, "evidence"} - row.keys():
+                raise ValueError(f"it must return the columns {', '.join(sorted(missing))}")
+            finding: Row = {"evidence": str(row["evidence"] or rule.title)}
+            for name, convert in (("rank", int), ("cost_ns", _whole_ns), ("advice", str)):
+                if row.get(name) is not None:
+                    finding[name] = convert(row[name])
+            findings[row[self._unit]].append(finding)
+        return findings
+
+    def _why_skipped(self, rule: Rule, unit: Any) -> str | None:
+        members = self._members[unit]
+        misfits = [self._misfit(rule, capture) for capture in members]
+        if all(misfits):
+            return misfits[0]
+        if len(members) < rule.least_ranks:
+            return f"needs at least {rule.least_ranks} ranks in the run"
+        lacking = [need for need in rule.needs if unit not in self._having[need]]
+        return f"no data in {', '.join(lacking)}" if lacking else None
+
+    def _misfit(self, rule: Rule, capture: Row) -> str | None:
+        """An unknown framework or version runs the rule."""
+        if rule.frameworks and capture["framework"] not in (None, *rule.frameworks):
+            return f"applies to {' and '.join(rule.frameworks)}, not to {capture['framework']}"
+        for column, comparison, bound in rule.version_bounds:
+            own = self._version_keys.get(capture[column])
+            if own and not _COMPARISONS[comparison](own, self._version_keys[bound]):
+                return f"applies to {column} {comparison}{bound}, not to {capture[column]}"
+        return None
+
+    def _find_data(self, needs: set[str]) -> dict[str, set[Any]]:
+        """Find the units that have a value for each need, reading each table once."""
+        by_table = defaultdict(list)
+        for need in sorted(needs):
+            by_table[need.partition(".")[0]].append(need)
+        queries = []
+        for table, own in by_table.items():
+            counts = ", ".join(f"count({need if '.' in need else '*'}) > 0" for need in own)
+            unit_is_column = self._unit in TABLES[table].column_names
+            source = table if unit_is_column else f"{table} JOIN _run_assignments USING (capture)"
+            queries.append(
+                f"SELECT {self._unit}, list_where([{', '.join(map(literal, own))}], [{counts}]) "
+                f"FROM {source} GROUP BY 1"
+            )
+        having: dict[str, set[Any]] = defaultdict(set)
+        if queries:
+            for unit, met in self._engine.execute(" UNION ALL ".join(queries)).fetchall():
+                for need in met:
+                    having[need].add(unit)
+        return having
+
+    def _order_versions(self, rules: Sequence[Rule]) -> dict[str, list[int]]:
+        bounds = [bound for rule in rules for bound in rule.version_bounds]
+        versions = {version for _, _, version in bounds}
+        for members in self._members.values():
+            versions |= {capture[column] for capture in members for column, _, _ in bounds}
+        listed = ", ".join(literal(version) for version in versions)
+        query = (
+            f"SELECT version, version_key(version) FROM unnest([{listed}]::VARCHAR[]) v(version)"
+        )
+        return dict(self._engine.execute(query).fetchall())
+
+
+def _whole_ns(cost: Any) -> int:
+    try:
+        return max(-1, min(round(cost), 2**62))
+    except (TypeError, OverflowError) as error:
+        raise ValueError(f"cost_ns must be a finite number, not {cost!r}") from error

@@ -1,0 +1,98 @@
+-- step_breakdown: one row per step.
+-- The length of a union of intervals: in start order, each adds what reaches past all before it.
+WITH intervals AS (
+    SELECT
+        capture,
+        step,
+        start_ns,
+        end_ns,
+        kind = 'compute' AS computes,
+        CASE WHEN kind = 'compute' THEN false ELSE is_p2p(name) END AS p2p,
+        kind != 'compute' AND name ILIKE 'hcom_receive%' AS receives
+    FROM kernel_details
+    WHERE kind != 'schedule' AND step IS NOT NULL AND end_ns IS NOT NULL
+),
+
+reaches AS (
+    SELECT
+        *,
+        greatest(start_ns, max(end_ns) OVER earlier) AS any_ns,
+        greatest(start_ns, max(if(computes, end_ns, 0)) OVER earlier) AS compute_ns,
+        greatest(start_ns, max(if(computes, 0, end_ns)) OVER earlier) AS communicate_ns,
+        greatest(start_ns, max(if(computes OR p2p, end_ns, 0)) OVER earlier) AS compute_or_p2p_ns
+    FROM intervals
+    WINDOW earlier AS (
+        PARTITION BY capture, step ORDER BY start_ns
+        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    )
+),
+
+unions AS (
+    SELECT
+        capture,
+        step,
+        min(start_ns) AS device_start_ns,
+        max(end_ns) - min(start_ns) AS span_ns,
+        sum(greatest(0, end_ns - any_ns)) AS busy_ns,
+        sum(if(computes, greatest(0, end_ns - compute_ns), 0)) AS computing_ns,
+        sum(if(computes, 0, greatest(0, end_ns - communicate_ns))) AS communication_ns,
+        sum(if(computes OR p2p, greatest(0, end_ns - compute_or_p2p_ns), 0)) - computing_ns
+            AS exposed_p2p_ns,
+        sum(if(receives, end_ns - start_ns, 0)) AS bubble_ns
+    FROM reaches
+    GROUP BY capture, step
+),
+
+parts AS (
+    SELECT
+        unions.* EXCLUDE (busy_ns),
+        computing_ns + communication_ns - busy_ns AS overlapped_ns,
+        busy_ns - computing_ns AS exposed_communication_ns,
+        span_ns - busy_ns AS free_ns,
+        'kernels' AS source
+    FROM unions
+
+    UNION ALL BY NAME
+
+    SELECT
+        capture, step, computing_ns, communication_ns, overlapped_ns, exposed_communication_ns,
+        free_ns, bubble_ns, computing_ns + exposed_communication_ns + free_ns AS span_ns,
+        'vendor' AS source
+    FROM _vendor_steps
+    ANTI JOIN (SELECT capture FROM unions WHERE computing_ns > 0) USING (capture)
+),
+
+on_the_host AS (
+    SELECT
+        parts.*,
+        marked.duration_ns AS marked_ns,
+        coalesce(device_start_ns - marked.start_ns, vendor.preparing_ns) AS preparing_ns
+    FROM parts
+    LEFT JOIN (
+        SELECT capture, step, min(start_ns) AS start_ns, max(end_ns) - min(start_ns) AS duration_ns
+        FROM steps
+        GROUP BY ALL
+    ) AS marked USING (capture, step)
+    LEFT JOIN (SELECT capture, step, max(preparing_ns) AS preparing_ns FROM _vendor_steps GROUP BY ALL)
+        AS vendor USING (capture, step)
+    -- The vendor's figures win over those from communication ops alone.
+    QUALIFY row_number() OVER (PARTITION BY capture, step ORDER BY source DESC) = 1
+),
+
+-- Without marks, a step ends where the vendor's preparing time says that the next one began.
+measured AS (
+    SELECT
+        *,
+        coalesce(marked_ns, CASE WHEN lead(step) OVER by_step = step + 1 THEN
+            lead(device_start_ns - preparing_ns) OVER by_step - (device_start_ns - preparing_ns)
+        END) AS host_ns
+    FROM on_the_host
+    WINDOW by_step AS (PARTITION BY capture ORDER BY step)
+)
+
+SELECT
+    *,
+    coalesce(host_ns, coalesce(preparing_ns, 0) + span_ns) AS step_ns,
+    host_ns - coalesce(preparing_ns, 0) - span_ns AS tail_ns,
+    span_ns - bubble_ns AS stage_ns
+FROM measured

@@ -1,0 +1,86 @@
+-- collective_waits: one row per rank in a matched communication op.
+-- Members finish together, so the one with the shortest duration arrived last. If members are
+-- missing and even that one spent half its time waiting, an unseen member came later still:
+-- the one that the longest Notify_Wait of any seen member names.
+WITH own_ops AS (
+    SELECT
+        run,
+        op.*,
+        members_expected,
+        awaited.rank AS awaited_rank,
+        coalesce(peer.rank, CASE
+            WHEN members_expected = 2 AND complete THEN list_sum(ranks_seen[:2]) - op.rank
+        END) AS peer_rank
+    FROM communication_ops AS op
+    JOIN captures USING (capture)
+    JOIN communication_groups USING (run, group_hash)
+    LEFT JOIN _group_members AS awaited
+        ON (captures.run, op.group_hash, waited_for_position) = (awaited.run, awaited.group_hash, awaited.position)
+    LEFT JOIN _group_members AS peer
+        ON (captures.run, op.group_hash, peer_position) = (peer.run, peer.group_hash, peer.position)
+    WHERE members_expected > 1 AND duration_ns IS NOT NULL
+),
+
+-- A send and its receive have different names, so they pair by direction and order.
+keyed AS (
+    SELECT
+        *,
+        coalesce(CASE
+            WHEN name ILIKE 'hcom_send%' THEN rank || '>' || peer_rank
+            WHEN name ILIKE 'hcom_receive%' THEN peer_rank || '>' || rank
+        END, name) AS match_name,
+        row_number() OVER (PARTITION BY capture, step, group_hash, match_name ORDER BY start_ns)
+            AS lap
+    FROM own_ops
+),
+
+ops AS (
+    SELECT
+        * EXCLUDE (members_expected),
+        if(kind = 'p2p', 2, members_expected) AS members_expected,
+        dense_rank() OVER (PARTITION BY run ORDER BY step, group_hash, match_name, lap)
+            AS collective_id
+    FROM keyed
+),
+
+unseen_peers AS (
+    SELECT run, collective_id, arg_max(awaited_rank, (waited_for_ns, awaited_rank)) AS unseen_rank
+    FROM ops
+    ANTI JOIN (SELECT run, collective_id, rank AS awaited_rank FROM ops)
+        USING (run, collective_id, awaited_rank)
+    WHERE awaited_rank IS NOT NULL
+    GROUP BY ALL
+),
+
+matched AS (
+    SELECT
+        run,
+        collective_id,
+        count(*) < max(members_expected) AS is_incomplete,
+        min(duration_ns) AS shortest_ns,
+        -quantile_disc(-duration_ns, 0.5) AS upper_median_ns,
+        arg_min(rank, (duration_ns, rank)) AS last_seen_rank,
+        arg_min_null(waited_for_ns, (duration_ns, rank)) AS last_seen_wait_ns
+    FROM ops
+    GROUP BY ALL
+),
+
+judged AS (
+    SELECT
+        *,
+        is_incomplete AND unseen_rank IS NOT NULL AND last_seen_wait_ns * 2 >= shortest_ns
+            AS waits_for_unseen,
+        if(waits_for_unseen, unseen_rank, last_seen_rank) AS last_rank,
+        if(waits_for_unseen, greatest(0, shortest_ns - last_seen_wait_ns), shortest_ns) AS transit_ns
+    FROM matched
+    LEFT JOIN unseen_peers USING (run, collective_id)
+)
+
+SELECT
+    ops.*,
+    transit_ns,
+    last_rank,
+    duration_ns - transit_ns AS wait_ns,
+    greatest(0, upper_median_ns - duration_ns) AS late_ns
+FROM ops
+JOIN judged USING (run, collective_id)

@@ -1,0 +1,37 @@
+-- communication_groups: one row per group that ran an op.
+WITH seats AS (
+    SELECT run, seat.*, role
+    FROM _group_seats AS seat
+    JOIN captures USING (capture)
+    LEFT JOIN parallel_groups USING (capture, group_hash)
+),
+
+seen AS (
+    SELECT
+        run,
+        group_hash,
+        max(group_name) AS group_name,
+        max(role) AS role,
+        list_sort(list(rank)) AS ranks_seen
+    FROM seats
+    GROUP BY ALL
+),
+
+missing AS (
+    SELECT run, group_hash, list_sort(list(rank)) AS ranks, bool_or(inferred) AS inferred
+    FROM _group_members
+    ANTI JOIN seats USING (run, group_hash, rank)
+    WHERE rank IS NOT NULL
+    GROUP BY ALL
+)
+
+SELECT
+    seen.*,
+    members_expected,
+    coalesce(missing.ranks, []) AS ranks_missing,
+    coalesce(missing.inferred, false) AS ranks_inferred,
+    len(ranks_seen) >= members_expected AS complete
+FROM seen
+JOIN (SELECT run, group_hash, count(*) AS members_expected FROM _group_members GROUP BY ALL)
+    USING (run, group_hash)
+LEFT JOIN missing USING (run, group_hash)

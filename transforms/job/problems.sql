@@ -1,0 +1,23 @@
+-- problems: one row per thing that was skipped or doubted.
+WITH doubts AS (
+    SELECT capture, message FROM _doubts
+    UNION ALL
+    SELECT capture, doubt FROM _run_assignments WHERE doubt IS NOT NULL
+),
+
+broken_rules AS (
+    SELECT rule, reason FROM _capture_rule_results WHERE broken
+    UNION
+    SELECT rule, reason FROM _run_rule_results WHERE broken
+)
+
+SELECT rank, capture, path, severity, message FROM _read_problems
+
+UNION ALL
+
+SELECT rank, capture, path, 'warning', message FROM doubts JOIN _captures USING (capture)
+
+UNION ALL
+
+SELECT NULL, NULL, rule || '.sql', 'warning', format('rule {} is skipped: {}', rule, reason)
+FROM broken_rules

@@ -1,0 +1,50 @@
+-- runs: one row per run of a job.
+WITH members AS (
+    SELECT
+        run,
+        min(start_ns) AS start_ns,
+        max(end_ns) AS end_ns,
+        count(*) FILTER (status != 'failed') AS ranks_loaded,
+        greatest(count(*), max(world_size), max(rank + 1) FILTER (rank_source = 'rank_id')) AS ranks,
+        max(steps) AS steps
+    FROM captures
+    WHERE run IS NOT NULL
+    GROUP BY ALL
+),
+
+in_groups AS (
+    SELECT run, max(greatest(position, rank)) + 1 AS ranks FROM _group_members GROUP BY ALL
+),
+
+step_means AS (
+    SELECT
+        run,
+        avg(step_ns) AS step_ns,
+        avg(coalesce(preparing_ns, 0)) AS preparing_ns,
+        avg(computing_ns) AS computing_ns,
+        avg(exposed_communication_ns) AS exposed_communication_ns,
+        avg(free_ns) AS free_ns,
+        avg(coalesce(tail_ns, 0)) AS tail_ns
+    FROM step_breakdown
+    JOIN captures USING (capture)
+    GROUP BY ALL
+),
+
+utilisation AS (
+    SELECT
+        run,
+        round(weighted_avg(matmul_mfu, matmul_ns), 9) AS matmul_mfu,
+        round(avg(step_mfu), 9) AS step_mfu
+    FROM mfu
+    JOIN captures USING (capture)
+    GROUP BY ALL
+)
+
+SELECT
+    * EXCLUDE (ranks),
+    greatest(members.ranks, in_groups.ranks) AS ranks_expected,
+    step_ns / nullif(lag(step_ns IGNORE NULLS) OVER (ORDER BY run), 0) - 1 AS step_change
+FROM members
+LEFT JOIN in_groups USING (run)
+LEFT JOIN step_means USING (run)
+LEFT JOIN utilisation USING (run)

@@ -1,0 +1,126 @@
+"""Decide which captures of a job were taken together.
+
+No file says so. Captures join a run when their times overlap, their steps do not contradict it
+and their rank is not yet taken. Hosts' clocks may differ by more than a capture lasts, so other
+evidence widens the overlap: the same step numbers, or a group name that is new at every launch.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from rankhouse.transforms.engine import Engine
+
+_CLOCK_SKEW_NS = 60 * 10**9
+_QUERY = r"""
+    SELECT
+        job, rank, capture, path, status, framework, cluster_import,
+        coalesce(host_id, host) AS host,
+        coalesce(start_ns, session_start_ns, session_end_ns) AS start_ns,
+        coalesce(end_ns, session_end_ns, session_start_ns) AS end_ns,
+        first_step, last_step, launch_names
+    FROM _captures
+    LEFT JOIN (SELECT * EXCLUDE (job, rank) FROM _extents) USING (capture)
+    LEFT JOIN (
+        SELECT capture, list(group_name) AS launch_names
+        FROM _group_seats
+        WHERE regexp_matches(group_name, '%.*_\d{13,}$')
+        GROUP BY capture
+    ) USING (capture)
+    ORDER BY status = 'failed', start_ns NULLS LAST, path, capture
+"""
+Row = dict[str, Any]
+
+
+@dataclass
+class _Run:
+    first: Row
+    by_rank: dict[int, Row] = field(default_factory=dict)
+    by_host: dict[str, tuple[int, int]] = field(default_factory=dict)
+    launch_names: set[str] = field(default_factory=set)
+    span: tuple[int, int] | None = None
+    steps: tuple[int, int] | None = None
+
+    def add(self, row: Row) -> None:
+        self.by_rank[row["rank"]] = row
+        self.launch_names.update(row["launch_names"] or ())
+        if row["status"] == "failed":
+            return
+        if span := _span(row):
+            self.span = _widened(self.span, span)
+            if row["host"]:
+                self.by_host[row["host"]] = _widened(self.by_host.get(row["host"]), span)
+        if steps := _steps(row):
+            self.steps = _widened(self.steps, steps)
+
+    def distance(self, row: Row) -> float | None:
+        """Say how far the capture lies from this run, or None if it is no part of it."""
+        if row["cluster_import"] and row["cluster_import"] == self.first["cluster_import"]:
+            return 0
+        if len({row["framework"], self.first["framework"]} - {None}) > 1:
+            return None
+        span, steps = _span(row), _steps(row)
+        if steps and self.steps and _gap(steps, self.steps) > 0:
+            return None
+        if span is None or self.span is None:
+            alike = span is None and self.span is None
+            return math.inf if alike or steps or row["status"] == "failed" else None
+        gap = _gap(span, self.by_host.get(row["host"], self.span))
+        if row["status"] == "failed":
+            return gap if gap <= _CLOCK_SKEW_NS else None  # only its session's ends are known
+        same_steps = steps is not None and self.steps is not None
+        same_launch = not self.launch_names.isdisjoint(row["launch_names"] or ())
+        own_clock = row["host"] not in self.by_host
+        if gap == 0 or (same_steps and (same_launch or (own_clock and gap <= _CLOCK_SKEW_NS))):
+            return gap
+        return None
+
+
+def assign_runs(engine: Engine) -> list[Row]:
+    """Give the rows of `_run_assignments`."""
+    runs: list[_Run] = []
+    rows = engine.records(_QUERY)
+    for row in rows:
+        near = [(gap, run) for run in reversed(runs) if (gap := run.distance(row)) is not None]
+        free = [(gap, run) for gap, run in near if row["rank"] not in run.by_rank]
+        for _, run in near:
+            twin = run.by_rank.get(row["rank"])
+            if twin and _overlap(twin, row):
+                row["doubt"] = (
+                    f"claims rank {row['rank']} at the same time as {twin['path']}. Both are kept, "
+                    "in different runs. If they are different jobs, ingest each with its own --job"
+                )
+        if free:
+            min(free, key=lambda choice: choice[0])[1].add(row)
+        else:
+            runs.append(_Run(row))
+            runs[-1].add(row)
+
+    runs.sort(key=lambda run: run.first["start_ns"] or math.inf)
+    for number, run in enumerate(runs, start=1):
+        for row in run.by_rank.values():
+            row["run"] = number
+    return rows
+
+
+def _span(row: Row) -> tuple[int, int] | None:
+    if row["start_ns"] is None:
+        return None
+    return row["start_ns"], max(row["start_ns"], row["end_ns"] or 0)
+
+
+def _steps(row: Row) -> tuple[int, int] | None:
+    return None if row["first_step"] is None else (row["first_step"], row["last_step"])
+
+
+def _widened(old: tuple[int, int] | None, new: tuple[int, int]) -> tuple[int, int]:
+    return new if old is None else (min(old[0], new[0]), max(old[1], new[1]))
+
+
+def _gap(one: tuple[int, int], other: tuple[int, int]) -> int:
+    return max(0, one[0] - other[1], other[0] - one[1])
+
+
+def _overlap(one: Row, other: Row) -> bool:
+    spans = [span for span in (_span(one), _span(other)) if span]
+    return len(spans) == 2 and _gap(*spans) == 0

@@ -1,0 +1,184 @@
+"""Change a warehouse: take its lock, write new files beside the old, and publish in one step."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from rankhouse.schemas.errors import DISK_FULL, Problem, RankhouseError
+from rankhouse.transforms.settings import Settings
+from rankhouse.warehouse.garbage import Freed, sweep
+from rankhouse.warehouse.lock import LOCK_FILE, writer_lock
+from rankhouse.warehouse.manifest import Job, new_path, table_files
+from rankhouse.warehouse.state import (
+    CATALOG_FILE,
+    STATE_FILE,
+    State,
+    read_jobs,
+    read_state,
+    require_state,
+    sync,
+    write_json,
+)
+
+# It exists while a writer works, so one that is found at the start tells of a crash.
+_SCRATCH_FOLDER = "scratch"
+_LOCK_WAIT_SECONDS = 5.0
+
+
+@contextmanager
+def open_writer(
+    root: Path, purpose: str, *, create: bool = False, wait_seconds: float = _LOCK_WAIT_SECONDS
+) -> Iterator["Writer"]:
+    if not (read_state(root) if create else require_state(root)):
+        _check_is_unused(root)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with writer_lock(root, purpose, wait_seconds):
+            writer = Writer(root)
+            try:
+                yield writer
+            finally:
+                writer.clean_up()
+    except OSError as error:
+        if error.errno in DISK_FULL:
+            cause = f"its disk or quota is full ({os.strerror(error.errno)}). Free some space"
+        else:
+            cause = f"{error}. Put that right"
+        raise RankhouseError(
+            f"cannot write the warehouse at {root}: {cause} and run the command again. "
+            "What was published before is intact"
+        ) from error
+
+
+class Writer:
+    """Holds the published state. Only the holder of the lock may have one."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._scratch = root / _SCRATCH_FOLDER
+        self.state = read_state(root) or State(str(root))
+        self.jobs = read_jobs(root, self.state)
+        self.clean_up()
+
+    def scratch(self) -> Path:
+        """Give the folder for temporary files. Ask for it before writing any file at all."""
+        if not self._scratch.exists():
+            self._scratch.mkdir()
+            if not (self.root / STATE_FILE).exists():
+                self.publish({}, self.state.settings, {})
+        return self._scratch
+
+    def catalog_is_current(self) -> bool:
+        catalog = self.root / CATALOG_FILE
+        in_place = catalog.exists() and not self.state.was_moved(self.root)
+        return in_place and _identity(catalog) == self.state.catalog
+
+    def publish(
+        self,
+        jobs: Mapping[str, Job],
+        settings: Settings,
+        problems: Mapping[str, tuple[Problem, ...]],
+    ) -> None:
+        """Make `jobs` the whole content of the warehouse.
+
+        Replacing the state file commits; replacing the catalog then shows it to readers. After
+        a crash between the two, they still see the whole earlier state, whose files are only
+        retired, and the next writer finds the catalog stale and builds it again.
+        """
+        from rankhouse.warehouse.catalog import build_catalog  # DuckDB is slow to import
+
+        scratch = self.scratch()
+        manifests = {name: self._manifest_of(job) for name, job in sorted(jobs.items())}
+        catalog = scratch / CATALOG_FILE
+        parts = [part for _, job in sorted(jobs.items()) for part in job.all_parts()]
+        loose_problems = [problem for each in problems.values() for problem in each]
+        build_catalog(catalog, table_files(self.root, parts), loose_problems)
+
+        now = time.time()
+        still_listed = not self.catalog_is_current()
+        retired = {path: now if still_listed else then for path, then in self.state.retired.items()}
+        superseded = self._live_files() - _files(jobs, manifests)
+        state = State(
+            str(self.root),
+            manifests,
+            retired | dict.fromkeys(sorted(superseded), now),
+            settings,
+            {source: each for source, each in problems.items() if each},
+            _identity(catalog),
+        )
+        if not (self.root / CATALOG_FILE).exists() and not jobs:
+            # So that a warehouse, once it exists, always opens.
+            shutil.copy2(catalog, scratch / "first")
+            os.replace(scratch / "first", self.root / CATALOG_FILE)
+        self._commit(state, jobs)
+        # A shell that opened the old catalog for writing leaves a log that fits only that one.
+        (self.root / f"{CATALOG_FILE}.wal").unlink(missing_ok=True)
+        os.replace(catalog, self.root / CATALOG_FILE)
+        sync(self.root)
+
+    def collect_garbage(self, grace_seconds: float) -> Freed:
+        """Delete the files that were superseded at least that long ago."""
+        due = time.time() - grace_seconds
+        retired = {path: since for path, since in self.state.retired.items() if since > due}
+        if retired == self.state.retired or not self.catalog_is_current():
+            return Freed()
+        # Delete first: on a full disk, that makes the room to write the state.
+        freed = sweep(self.root, self._live_files() | retired.keys())
+        self._commit(replace(self.state, retired=retired), self.jobs)
+        return freed
+
+    def clean_up(self) -> None:
+        """Remove whatever was written but never published."""
+        if self._scratch.exists():
+            # An interrupt may have come between the commit and our taking note of it.
+            if (stored := read_state(self.root)) and stored != self.state:
+                self.state, self.jobs = stored, read_jobs(self.root, stored)
+            sweep(self.root, self._live_files() | self.state.retired.keys())
+            shutil.rmtree(self._scratch)
+
+    def _manifest_of(self, job: Job) -> str:
+        if job is self.jobs.get(job.name):
+            return self.state.manifests[job.name]
+        path = f"{new_path(job.name, 'manifest')}.json"
+        write_json(self.root / path, job)
+        for folder in list((self.root / path).parents)[:2]:
+            sync(folder)
+        return path
+
+    def _commit(self, state: State, jobs: Mapping[str, Job]) -> None:
+        pending = self.scratch() / STATE_FILE
+        write_json(pending, state)
+        os.replace(pending, self.root / STATE_FILE)
+        self.state, self.jobs = state, dict(jobs)
+        sync(self.root)
+
+    def _live_files(self) -> set[str]:
+        return _files(self.jobs, self.state.manifests)
+
+
+def _files(jobs: Mapping[str, Job], manifests: Mapping[str, str]) -> set[str]:
+    return {*manifests.values(), *(path for job in jobs.values() for path in job.files())}
+
+
+def _identity(catalog: Path) -> str:
+    status = catalog.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _check_is_unused(root: Path) -> None:
+    """Clean-up deletes whatever it does not know, so it must never run in someone else's folder."""
+    if root.exists() and not root.is_dir():
+        raise RankhouseError(f"{root} is a file; a warehouse needs a folder. Name another with -w")
+    names = set(os.listdir(root)) if root.exists() else set()
+    ours = {_SCRATCH_FOLDER, CATALOG_FILE} if LOCK_FILE in names else set()
+    if in_the_way := (names & {"data", _SCRATCH_FOLDER, CATALOG_FILE}) - ours:
+        if (root / STATE_FILE).exists():
+            return  # another writer has just created it
+        raise RankhouseError(
+            f"{root} has {min(in_the_way)} but no {STATE_FILE}, so it is no warehouse, or a "
+            "damaged one. It is left untouched; name an empty or new folder with -w"
+        )
