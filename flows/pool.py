@@ -20,6 +20,8 @@ from rankhouse.schemas.errors import RankhouseError
 
 # Parallelism comes from the processes; thread pools inside each would only compete.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+# glibc would hand each freed array back to the kernel, and fault the next one in page by page.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 
 class _Worker:
@@ -30,7 +32,7 @@ class _Worker:
                 [sys.executable, "-P", "-m", "rankhouse.flows.worker", str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | _ONE_THREAD,
+                env=os.environ | _ONE_THREAD | _REUSE_MEMORY,
             )
         self._channel = Connection(ours.detach())
 

@@ -27,17 +27,15 @@ class SqliteFile:
     def __init__(self, path: Path, scratch: Path | None = None) -> None:
         self.path = path
         self._copy: Path | None = None
-        readable = self._with_journal_applied(scratch) or path
-        _check_header(readable, path)
+        self.readable = self._with_journal_applied(scratch) or path
+        _check_header(self.readable, path)
         # Any other mode leaves -shm and -wal files beside a database that is in WAL mode.
-        self.uri = f"file:{quote(os.fsencode(readable))}?immutable=1"
+        self.uri = f"file:{quote(os.fsencode(self.readable))}?immutable=1"
         self._connection = sqlite3.connect(self.uri, uri=True)
         self._connection.text_factory = lambda raw: raw.decode(errors="replace")
         try:
-            self._tables = {
-                name.lower()
-                for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
-            }
+            tables = self.rows("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'")
+            self._root_pages: dict[str, int] = {str(name).lower(): page for name, page in tables}
         except BaseException:
             self.close()
             raise
@@ -48,7 +46,10 @@ class SqliteFile:
             shutil.rmtree(self._copy)
 
     def has(self, table: str) -> bool:
-        return table.lower() in self._tables
+        return table.lower() in self._root_pages
+
+    def root_page(self, table: str) -> int:
+        return self._root_pages[table.lower()]
 
     def has_rows(self, table: str) -> bool:
         return self.has(table) and bool(self.rows(f"SELECT 1 FROM {table} LIMIT 1"))

@@ -1,6 +1,7 @@
 """Stream a SQLite table as Arrow batches of stated types, whatever its cells really hold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -12,8 +13,9 @@ import pyarrow.compute as pc
 
 from rankhouse.sources.errors import Notes
 from rankhouse.sources.sqlite.file import MissingColumnError, SqliteFile, unreadable
+from rankhouse.sources.sqlite.pages import Encoding, StoredTable, UnusualPagesError, decode_table
 
-_BATCH_ROWS = 2**17
+_BATCH_ROWS = 2**16
 _PLAUSIBLE_INSTANT_NS = 10**17
 
 
@@ -39,6 +41,10 @@ class Field:
     required: bool = False
     scale: int | None = None  # for integers that may be stored with a fraction
     formula: str = "{}"
+
+    @property
+    def needs_sql(self) -> bool:
+        return self.kind is Kind.TEXT or self.scale is not None or self.formula != "{}"
 
 
 def integer(*names: str, required: bool = False, scale: int | None = None) -> Field:
@@ -84,11 +90,13 @@ class Database(SqliteFile):
         except MissingColumnError as error:
             self.notes.loss(self.path, f"{table} is skipped: {error.cause}")
             return
-        rest = f"FROM {source or table} {tail}"
-        for batch in self._typed_batches(table, {key: fields[key] for key in found}, found, rest):
-            arrays = dict(zip(found, batch.columns, strict=True))
+        present = {key: fields[key] for key in found}
+        for batch in self._typed_batches(
+            table, present, found, f"{source or table} {tail}".strip()
+        ):
+            arrays, length = dict(zip(found, batch, strict=True)), len(batch[0])
             yield {
-                key: self._valid(arrays[key]) if key in found else pa.nulls(len(batch), f.kind.type)
+                key: self._valid(arrays[key]) if key in found else pa.nulls(length, f.kind.type)
                 for key, f in fields.items()
             }
 
@@ -97,7 +105,7 @@ class Database(SqliteFile):
         found = {}
         for key, field in fields.items():
             names = [present[name.lower()] for name in field.names if name.lower() in present]
-            quoted = ['"{}"'.format(name.replace('"', '""')) for name in names]
+            quoted = list(map(_quoted, names))
             if quoted:
                 # MindStudio Insight adds a column's other name, and leaves it empty.
                 found[key] = quoted[0] if len(quoted) == 1 else f"coalesce({', '.join(quoted)})"
@@ -106,23 +114,53 @@ class Database(SqliteFile):
         return found
 
     def _typed_batches(
-        self, table: str, fields: Mapping[str, Field], columns: Mapping[str, str], rest: str
-    ) -> Iterator[pa.RecordBatch]:
-        """Try the plain query, and go on with one that checks each cell if a value is odd."""
+        self, table: str, fields: Mapping[str, Field], columns: Mapping[str, str], source: str
+    ) -> Iterator[list[pa.Array]]:
+        """Each way of reading is slower than the one before, and goes on where that gave up."""
         delivered = 0
-        try:
-            plain = [_plain(field, columns[key]) for key, field in fields.items()]
-            for batch in self._execute(fields, f"SELECT {', '.join(plain)} {rest}"):
-                _check_instants(fields, batch)
-                delivered += len(batch)
-                yield batch
-        except _MixedTypesError:
-            guarded = [_guarded(field, columns[key]) for key, field in fields.items()]
-            query = f"SELECT {', '.join(guarded)} {rest} LIMIT -1 OFFSET {delivered}"
-            yield from self._execute(fields, query)
-            self._report_text_in_numbers(table, fields, columns, rest)
 
-    def _execute(self, fields: Mapping[str, Field], query: str) -> Iterator[pa.RecordBatch]:
+        def query(expression: Callable[[Field, str], str]) -> str:
+            values = ", ".join(expression(field, columns[key]) for key, field in fields.items())
+            rest = f" LIMIT -1 OFFSET {delivered}" if delivered else ""
+            return f"SELECT {values} FROM {source}{rest}"
+
+        with suppress(UnusualPagesError):
+            for batch in self._decode_pages(source, fields, columns):
+                delivered += len(batch[0])
+                yield batch
+            return
+        with suppress(_MixedTypesError):
+            for batch in self._execute(fields, query(_plain)):
+                _check_instants(fields, batch)
+                delivered += len(batch[0])
+                yield batch
+            return
+        yield from self._execute(fields, query(_guarded))
+        self._report_text_in_numbers(table, fields, columns, f"FROM {source}")
+
+    def _decode_pages(
+        self, source: str, fields: Mapping[str, Field], columns: Mapping[str, str]
+    ) -> Iterator[list[pa.Array]]:
+        if not self.has(source) or any(f.needs_sql for f in fields.values()):
+            raise UnusualPagesError("a query, not just numeric columns of a table")
+        declared = self.rows(f"SELECT name, upper(type), pk FROM pragma_table_xinfo('{source}')")
+        positions = {_quoted(name): position for position, (name, _, _) in enumerate(declared)}
+        if not positions.keys() >= set(columns.values()):
+            raise UnusualPagesError("a column under two names")
+        key = [(_quoted(name), kind) for name, kind, is_key in declared if is_key]
+        wanted = [
+            (
+                positions[columns[name]],
+                Encoding.ROWID
+                if key == [(columns[name], "INTEGER")]
+                else Encoding[field.kind.name],
+            )
+            for name, field in fields.items()
+        ]
+        table = StoredTable(self.readable, self.root_page(source), width=len(declared))
+        return decode_table(table, wanted)
+
+    def _execute(self, fields: Mapping[str, Field], query: str) -> Iterator[list[pa.Array]]:
         # ADBC takes its types from the first rows, so the first row is one that we state.
         example = ", ".join(field.kind.example for field in fields.values())
         if self._adbc is None:
@@ -138,7 +176,7 @@ class Database(SqliteFile):
                         raise _MixedTypesError
                     for number, batch in enumerate(reader):
                         if len(rows := batch if number else batch.slice(1)):
-                            yield rows
+                            yield rows.columns
         except (adbc_driver_manager.Error, pa.ArrowException, OSError) as error:
             if "Type mismatch" in str(error):
                 raise _MixedTypesError from error
@@ -174,6 +212,10 @@ class Database(SqliteFile):
         return column
 
 
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
 def _plain(field: Field, column: str) -> str:
     if field.kind is Kind.INSTANT_AS_TEXT:
         return f"CAST({column} AS INTEGER)"
@@ -182,9 +224,9 @@ def _plain(field: Field, column: str) -> str:
     return _scaled(field.scale, column, column) if field.scale else field.formula.format(column)
 
 
-def _check_instants(fields: Mapping[str, Field], batch: pa.RecordBatch) -> None:
+def _check_instants(fields: Mapping[str, Field], batch: list[pa.Array]) -> None:
     """A bare CAST reads `N/A` as 0 and `1.7e18` as 1, which no real instant is near."""
-    for field, column in zip(fields.values(), batch.columns, strict=True):
+    for field, column in zip(fields.values(), batch, strict=True):
         if field.kind is Kind.INSTANT_AS_TEXT and pc.less(column, _PLAUSIBLE_INSTANT_NS).true_count:
             raise _MixedTypesError
 
