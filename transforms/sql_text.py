@@ -56,19 +56,24 @@ def with_formulas(table: Table) -> str:
     )
 
 
-def select_files(table: Table, sources: Sequence[TableFile]) -> str:
-    """Select a table from its Parquet files, of which there may be none."""
+def select_files(table: Table, sources: Sequence[TableFile], *, by_job: bool = False) -> str:
+    """Select a table from its Parquet files, of which there may be none.
+
+    With `by_job`, a filter on job skips files by their `job=` folder, without opening them.
+    """
     if not sources:
         nulls = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in table.columns)
         return f"SELECT {nulls} WHERE false"
-    columns = with_formulas(table)
-    by_condition = defaultdict(list)
-    for source in sources:
-        superseded = ", ".join(map(literal, source.superseded))
-        by_condition[superseded and f" WHERE capture NOT IN ({superseded})"].append(source.path)
+    groups = defaultdict(list)
+    for path, superseded in sources:
+        # Any other `name=` folder on the way would be taken for a column.
+        is_hive = by_job and str(path).count("=") == 1 and path.parts[-3].startswith("job=")
+        groups[is_hive, superseded].append(path)
     return " UNION ALL ".join(
-        f"SELECT {columns} FROM read_parquet({_file_list(paths)}, hive_partitioning = false){where}"
-        for where, paths in by_condition.items()
+        f"SELECT {with_formulas(table)} FROM read_parquet({_file_list(paths)}, "
+        f"hive_partitioning = {is_hive}, hive_types_autocast = false)"
+        + (f" WHERE capture NOT IN ({', '.join(map(literal, gone))})" if gone else "")
+        for (is_hive, gone), paths in groups.items()
     )
 
 

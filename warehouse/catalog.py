@@ -18,6 +18,8 @@ from rankhouse.transforms.sql_text import TableFile, literal, select_files, type
 from rankhouse.warehouse.state import CATALOG_FILE, require_state
 
 _OLDEST_CLIENT = "v1.4.0"
+_MANY_FILES, _TOO_MANY_FILES = 32, 1000
+_COPIED_BYTES = 4 * 10**6
 
 
 def build_catalog(
@@ -25,13 +27,14 @@ def build_catalog(
 ) -> None:
     statements = ["BEGIN"]
     for table in sorted(PUBLIC_TABLES, key=lambda table: table.stage is Stage.VIEW):
+        sources = files.get(table.name, ())
         if table.stage is Stage.VIEW:
             query = f"SELECT {typed_columns(table)} FROM (\n{table_sql()[table.name]}\n)"
         else:
-            query = select_files(table, files.get(table.name, ()))
+            query = select_files(table, sources, by_job=True)
         if table is PROBLEMS:
             query += _loose_problems(problems)
-        statements += [f"CREATE VIEW {table.name} AS {query}", *_comments(table)]
+        statements += _define(table, query, copied=_is_worth_copying(table, sources))
     try:
         config = {"storage_compatibility_version": _OLDEST_CLIENT, "threads": 1}
         with closing(connect_offline(str(path), **config)) as catalog:
@@ -45,6 +48,8 @@ def build_catalog(
 def open_catalog(root: Path) -> duckdb.DuckDBPyConnection:
     """Open the latest catalog read-only."""
     state = require_state(root)
+    if state.catalog is None:
+        raise RankhouseError(f"no ingest into {root} has finished yet, so it has nothing to show")
     if state.was_moved(root) or not (root / CATALOG_FILE).exists():
         fault = f"was built at {state.root}" if state.was_moved(root) else "is missing"
         raise RankhouseError(
@@ -64,10 +69,27 @@ def open_catalog(root: Path) -> duckdb.DuckDBPyConnection:
     return connection.execute("USE warehouse")
 
 
-def _comments(table: Table) -> list[str]:
+def _is_worth_copying(table: Table, sources: Sequence[TableFile]) -> bool:
+    """Listing many small files would take a query longer than reading their rows."""
+    if table.stage is Stage.BASE or not _MANY_FILES <= len(sources) <= _TOO_MANY_FILES:
+        return False
+    return sum(source.path.stat().st_size for source in sources) <= _COPIED_BYTES
+
+
+def _define(table: Table, query: str, *, copied: bool) -> list[str]:
+    name = table.name
+    if copied:
+        definition = [f"CREATE TABLE {name} AS {query}"]
+    else:
+        # Each comment copies the view's whole query, so the long list of files is kept apart.
+        definition = [
+            f"CREATE MACRO _rows_of_{name}() AS TABLE {query}",
+            f"CREATE VIEW {name} AS FROM _rows_of_{name}()",
+        ]
     return [
-        f"COMMENT ON VIEW {table.name} IS {literal(table.doc)}",
-        *(f'COMMENT ON COLUMN {table.name}."{c.name}" IS {literal(c.doc)}' for c in table.columns),
+        *definition,
+        f"COMMENT ON {'TABLE' if copied else 'VIEW'} {name} IS {literal(table.doc)}",
+        *(f'COMMENT ON COLUMN {name}."{c.name}" IS {literal(c.doc)}' for c in table.columns),
     ]
 
 

@@ -1,18 +1,19 @@
 """What a warehouse holds, as it is written down in JSON. Paths are relative to its folder."""
 
 import hashlib
-import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
 from rankhouse.schemas.errors import Problem
 from rankhouse.transforms.sql_text import TableFile
 
 DATA_FOLDER = "data"
+_LONGEST_FOLDER_NAME = 140  # what the strictest filesystems allow
 Retry = Literal["always", "on_request"]
 
 
@@ -104,7 +105,13 @@ def table_files(root: Path, parts: Iterable[Part]) -> dict[str, list[TableFile]]
 
 
 def new_path(job: str, prefix: str) -> str:
-    """Give a path that was never used. A job's name may hold any character, so it is hashed."""
-    readable = re.sub(r"[^A-Za-z0-9]+", "-", job).strip("-")[:40] or "job"
+    """Give a path that was never used.
+
+    The hash keeps jobs apart where file names ignore case. The `job=` folder lets DuckDB skip
+    other jobs' files, and is left plain for a name that it would misread or that is too long.
+    """
     digest = hashlib.sha256(job.encode()).hexdigest()[:8]
-    return f"{DATA_FOLDER}/{readable}-{digest}/{prefix}-{uuid.uuid4().hex[:12]}"
+    folder = f"job={quote(job, safe='')}"
+    if len(folder) > _LONGEST_FOLDER_NAME or job.upper() in ("NULL", "__HIVE_DEFAULT_PARTITION__"):
+        folder = "job"
+    return f"{DATA_FOLDER}/{digest}/{folder}/{prefix}-{uuid.uuid4().hex[:12]}"

@@ -69,7 +69,7 @@ class Writer:
         if not self._scratch.exists():
             self._scratch.mkdir()
             if not (self.root / STATE_FILE).exists():
-                self.publish({}, self.state.settings, {})
+                self._commit(self.state, {})  # from now on, what is in `data` is ours
         return self._scratch
 
     def catalog_is_current(self) -> bool:
@@ -110,10 +110,6 @@ class Writer:
             {source: each for source, each in problems.items() if each},
             _identity(catalog),
         )
-        if not (self.root / CATALOG_FILE).exists() and not jobs:
-            # So that a warehouse, once it exists, always opens.
-            shutil.copy2(catalog, scratch / "first")
-            os.replace(scratch / "first", self.root / CATALOG_FILE)
         self._commit(state, jobs)
         # A shell that opened the old catalog for writing leaves a log that fits only that one.
         (self.root / f"{CATALOG_FILE}.wal").unlink(missing_ok=True)
@@ -145,7 +141,7 @@ class Writer:
             return self.state.manifests[job.name]
         path = f"{new_path(job.name, 'manifest')}.json"
         write_json(self.root / path, job)
-        for folder in list((self.root / path).parents)[:2]:
+        for folder in list((self.root / path).parents)[:3]:
             sync(folder)
         return path
 
@@ -174,7 +170,7 @@ def _check_is_unused(root: Path) -> None:
     if root.exists() and not root.is_dir():
         raise RankhouseError(f"{root} is a file; a warehouse needs a folder. Name another with -w")
     names = set(os.listdir(root)) if root.exists() else set()
-    ours = {_SCRATCH_FOLDER, CATALOG_FILE} if LOCK_FILE in names else set()
+    ours = {_SCRATCH_FOLDER} if LOCK_FILE in names else set()
     if in_the_way := (names & {"data", _SCRATCH_FOLDER, CATALOG_FILE}) - ours:
         if (root / STATE_FILE).exists():
             return  # another writer has just created it

@@ -32,10 +32,8 @@ def read_counters(db: UnifiedDatabase) -> Batches:
         pa.record_batch(rows, schema=_SCHEMA)
         for rows in db.scan(_TABLE, _FIELDS, db.own_rows(_TABLE, "globalTaskId"))
     )
-    ((most_rows,),) = db.rows(f"SELECT max(rowid) - min(rowid) + 1 FROM {_TABLE}")
-    if most_rows > ROWS_AT_ONCE:
-        ((most_rows,),) = db.rows(f"SELECT count(*) FROM {_TABLE}")
-    for part in _split_by_key(batches, most_rows // ROWS_AT_ONCE + 1, db.scratch):
+    ((count,),) = db.rows(f"SELECT count(*) FROM {_TABLE}")
+    for part in _split_by_key(batches, count // ROWS_AT_ONCE + 1, db.scratch):
         if len(part):
             keys, counters = _pivot(part, db)
             yield Batch(
