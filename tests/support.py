@@ -1,6 +1,8 @@
 """What tests use to reach the product: the real command, and a quick in-process ingest."""
 
+import csv
 import os
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -50,6 +52,29 @@ def query(warehouse, sql, *parameters):
 def rows(warehouse, sql, *parameters):
     """Give the rows as tuples."""
     return [tuple(row.values()) for row in query(warehouse, sql, *parameters)]
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def profiler_db(capture):
+    (path,) = capture.glob("*/ascend_*.db")
+    return path
+
+
+def edit(database, script):
+    with closing(sqlite3.connect(database)) as db:
+        db.executescript(script)
+
+
+def files_in(folder):
+    """Give everything that a change to a tree could alter."""
+    return {
+        path.relative_to(folder): (path.stat().st_mode, path.is_file() and path.read_bytes())
+        for path in folder.rglob("*")
+    }
 
 
 def snapshot(warehouse):
