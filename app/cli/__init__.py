@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from rankhouse.cli import demo, drop, gc, ingest, rebuild, sql, status, tables
+from rankhouse.cli import compare, demo, drop, gc, ingest, rebuild, report, sql, status, tables
 from rankhouse.cli.options import Status
 from rankhouse.cli.output import say
 from rankhouse.flows.request import UsageError
@@ -21,6 +21,8 @@ _COMMANDS = (
     sql,
     status,
     tables,
+    report,
+    compare,
     rebuild,
     drop,
     gc,

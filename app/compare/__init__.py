@@ -1,0 +1,5 @@
+"""What changed between two runs: the step, its parts, and the ops, all per step and rank."""
+
+from rankhouse.compare.comparison import Comparison, compare
+
+__all__ = ["Comparison", "compare"]

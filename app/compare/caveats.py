@@ -1,0 +1,40 @@
+"""Say where two runs differ in how they were recorded, which can pass for a change in speed."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rankhouse.figures import name_ranks
+
+_OVERHEAD = "the profiler's own overhead differs"
+_SETTINGS = {
+    "level": _OVERHEAD,
+    "counter_group": _OVERHEAD,
+    "with_stack": _OVERHEAD,
+    "with_modules": _OVERHEAD,
+    "record_shapes": _OVERHEAD,
+    "profile_memory": _OVERHEAD,
+    "chip": "the hardware differs",
+}
+
+
+def caveats(base: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """Each run is the row of run.sql. A setting that one run does not record is no difference."""
+    for setting, consequence in _SETTINGS.items():
+        if base[setting] and new[setting] and base[setting] != new[setting]:
+            was, now = (" and ".join(map(str, run[setting])) for run in (base, new))
+            yield f"{setting} is {was} in BASE and {now} in NEW: {consequence}"
+    was, now = (f"{run['ranks_loaded']} of {run['ranks_expected']}" for run in (base, new))
+    if was != now:
+        yield f"the rank count differs: {was} are loaded in BASE and {now} in NEW"
+    for side, run, other in (("BASE", base, new), ("NEW", new, base)):
+        if run["unmarked"]:
+            yield f"{side} has no step marks: a whole capture counts as one step"
+        elif other["has_tail"] and not run["has_tail"]:
+            yield f"{side} has no step marks on the host: its steps end at their last kernel"
+        if not run["has_kernels"]:
+            yield f"{side} has only the vendor's figures, so kernels are not compared"
+        elif run["vendor_ranks"]:
+            ranks = name_ranks(run["vendor_ranks"])
+            yield f"{side} has only the vendor's figures for {ranks}: kernels are from the others"
+        if not run["has_shapes"]:
+            yield f"{side} records no shapes (level 0), so kernels are matched by name"

@@ -1,0 +1,115 @@
+-- One row per part of the step, op type and op of a run: its calls and time in the mean step of
+-- a rank, and how far the ranks of one pipeline stage are apart in that time.
+WITH counted_steps AS (
+    SELECT step_breakdown.*, coalesce(stage, 0) AS stage
+    FROM step_breakdown
+    JOIN captures USING (job, rank, capture)
+    LEFT JOIN stragglers USING (job, run, rank)
+    WHERE job = $job AND run = $run
+),
+
+parts AS (
+    SELECT capture, 'part' AS kind, name, duration_ns
+    FROM counted_steps
+    UNPIVOT (duration_ns FOR name IN (
+        step_ns, preparing_ns, computing_ns, exposed_communication_ns, free_ns, tail_ns
+    ))
+),
+
+kernels AS (
+    SELECT
+        capture,
+        kind,
+        coalesce(if($by_shape, op_type, NULL), name, 'unnamed') AS name,
+        if($by_shape, task_type, NULL) AS task_type,
+        if($by_shape, input_shapes, NULL) AS input_shapes,
+        if($by_shape, input_data_types, NULL) AS input_data_types,
+        duration_ns
+    FROM kernel_details
+    SEMI JOIN counted_steps USING (capture, step)
+    WHERE job = $job AND kind = 'compute'
+),
+
+-- A group's name and hash can be new at every launch.
+known_groups AS (
+    SELECT
+        group_hash,
+        CASE
+            WHEN $by_role AND role IS NOT NULL THEN role
+            WHEN members_expected >= ranks_expected THEN 'all ranks'
+            ELSE 'ranks ' || array_to_string(list_sort(ranks_seen || ranks_missing), ',')
+        END AS "group"
+    FROM communication_groups
+    JOIN runs USING (job, run)
+    WHERE job = $job AND run = $run
+),
+
+communication AS (
+    SELECT capture, 'communication' AS kind, coalesce(op_type, name) AS name, "group", duration_ns
+    FROM communication_ops
+    SEMI JOIN counted_steps USING (capture, step)
+    LEFT JOIN known_groups USING (group_hash)
+    WHERE job = $job
+),
+
+per_rank AS (
+    SELECT
+        capture,
+        kind,
+        name,
+        grouping(task_type) = 1 AS whole_type,
+        task_type, input_shapes, input_data_types, "group",
+        count(*) AS calls,
+        coalesce(sum(duration_ns), 0) AS total_ns
+    FROM (FROM parts UNION ALL BY NAME FROM kernels UNION ALL BY NAME FROM communication)
+    GROUP BY capture, kind, name, ROLLUP ((task_type, input_shapes, input_data_types, "group"))
+),
+
+-- A rank with only the vendor's figures may show no ops, which is not the same as running none.
+witnesses AS (
+    SELECT capture, kind, stage, count(*) AS steps
+    FROM counted_steps
+    CROSS JOIN (SELECT DISTINCT kind FROM per_rank) AS kinds
+    WHERE source = 'kernels' OR (capture, kind) IN (SELECT (capture, kind) FROM per_rank)
+    GROUP BY ALL
+),
+
+stages AS (
+    SELECT
+        kind,
+        stage,
+        count(*) AS ranks,
+        sum(sum(steps)) OVER (PARTITION BY kind) AS all_steps
+    FROM witnesses
+    GROUP BY kind, stage
+),
+
+-- A rank that never ran the op counts as 0, unless the op is of a group that the rank is not in.
+-- The outer 5% are left out, so that one straggler among hundreds does not pass for noise.
+per_stage AS (
+    SELECT
+        kind, name, whole_type, task_type, input_shapes, input_data_types, "group",
+        sum(calls) / all_steps AS calls,
+        sum(total_ns) / all_steps AS total_ns,
+        list_resize(
+            list(per_rank.total_ns / steps), if("group" IS NULL, ranks, count(*)), 0
+        ) AS rank_times,
+        CASE WHEN len(rank_times) > 1 THEN
+            list_aggregate(rank_times, 'quantile_disc', 0.95)
+            - list_aggregate(rank_times, 'quantile_disc', 0.05)
+        END AS spread_ns
+    FROM per_rank
+    JOIN witnesses USING (capture, kind)
+    JOIN stages USING (kind, stage)
+    GROUP BY
+        kind, name, whole_type, task_type, input_shapes, input_data_types, "group",
+        stage, ranks, all_steps
+)
+
+SELECT
+    kind, name, whole_type, task_type, input_shapes, input_data_types, "group",
+    sum(calls) AS calls,
+    sum(total_ns) AS total_ns,
+    max(spread_ns) AS spread_ns
+FROM per_stage
+GROUP BY ALL

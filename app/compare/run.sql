@@ -1,0 +1,38 @@
+-- One row: how a run was recorded. Each setting is the list of its known values.
+WITH loaded AS (
+    SELECT * FROM captures WHERE job = $job AND run = $run AND status != 'failed'
+),
+
+settings AS (
+    SELECT list_sort(list_distinct(list(COLUMNS([
+        'level', 'chip', 'counter_group',
+        'with_stack', 'with_modules', 'record_shapes', 'profile_memory'
+    ]))))
+    FROM loaded
+),
+
+marks AS (
+    SELECT
+        coalesce(bool_or(step = -1), false) AS unmarked,
+        bool_or(tail_ns IS NOT NULL) AS has_tail,
+        bool_or(source = 'kernels') AS has_kernels,
+        list(DISTINCT rank) FILTER (source = 'vendor') AS vendor_ranks
+    FROM step_breakdown
+    SEMI JOIN loaded USING (capture)
+    WHERE job = $job
+),
+
+shapes AS (
+    SELECT count(op_type) > 0 AND count(input_shapes) > 0 AS described
+    FROM kernel_details
+    SEMI JOIN loaded USING (capture)
+    WHERE job = $job AND kind = 'compute'
+    GROUP BY capture
+)
+
+SELECT
+    job, run, ranks_loaded, ranks_expected, steps, step_ns, settings.*, marks.*,
+    (SELECT coalesce(bool_and(described), true) FROM shapes) AS has_shapes,
+    (SELECT count(role) > 0 FROM communication_groups WHERE job = $job AND run = $run) AS has_roles
+FROM runs, settings, marks
+WHERE job = $job AND run = $run

@@ -1,0 +1,60 @@
+"""Fill the templates, and put the chart library inside the page."""
+
+from importlib.metadata import distribution, version
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rankhouse.figures import STEP_PARTS, duration, name_ranks, percent
+from rankhouse.lookup import find_run
+from rankhouse.report.charts import MOST_BARS, PART_COLOURS, charts
+from rankhouse.report.facts import read_facts
+from rankhouse.report.verdict import CAUSES, verdict
+
+
+def render_report(db: DuckDBPyConnection, name: str) -> str:
+    """Give the page for the run named as JOB or JOB@RUN."""
+    facts = read_facts(db, *find_run(db, name))
+    figures = charts(facts)
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            facts,
+            run=facts["run"][0],
+            verdict=verdict(facts),
+            charts=figures,
+            chart_library=_chart_library() if figures else "",
+            version=version("rankhouse"),
+        )
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: "" if value is None else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "duration": lambda ns: "" if ns is None else duration(ns),
+        "percent": lambda share, sign="": "" if share is None else percent(share, sign),
+        "number": lambda number, decimals=0: "" if number is None else f"{number:,.{decimals}f}",
+        "ranks": name_ranks,
+    }
+    environment.globals |= {
+        "STEP_PARTS": STEP_PARTS,
+        "PART_COLOURS": PART_COLOURS,
+        "CAUSES": CAUSES,
+        "MOST_BARS": MOST_BARS,
+    }
+    return environment
+
+
+def _chart_library() -> str:
+    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return Path(str(script)).read_text("utf-8")

@@ -1,0 +1,12 @@
+-- One row per rank: its mean step.
+SELECT
+    rank,
+    any_value(host) AS host,
+    bool_or(source = 'vendor') AS vendor,
+    avg(coalesce(COLUMNS([
+        'step_ns', 'preparing_ns', 'computing_ns', 'exposed_communication_ns', 'free_ns', 'tail_ns'
+    ]), 0))
+FROM of_captures('step_breakdown')
+JOIN of_run('captures') USING (job, rank, capture)
+GROUP BY rank
+ORDER BY rank

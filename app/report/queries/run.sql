@@ -1,0 +1,25 @@
+-- One row: the run, and how it was recorded.
+WITH recording AS (
+    SELECT
+        count(DISTINCT coalesce(host_id, host)) AS hosts,
+        count(*) FILTER (status = 'partial') AS ranks_partial,
+        count(*) FILTER (status = 'failed') AS ranks_failed,
+        list_sort(list_distinct(list(COLUMNS([
+            'chip', 'framework', 'framework_version', 'cann_version', 'level', 'counter_group'
+        ]))))
+    FROM of_run('captures')
+),
+
+rules AS (
+    SELECT count(*) AS rules, count(*) FILTER (ran) AS rules_run
+    FROM (SELECT bool_or(outcome != 'skipped') AS ran FROM of_run('checks') GROUP BY rule)
+)
+
+SELECT
+    *,
+    strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M UTC') AS started,
+    (SELECT bool_or(step = -1) FROM of_captures('step_breakdown')) AS unmarked,
+    (SELECT avg(covered_share) FROM of_captures('mfu')) AS covered_share,
+    (SELECT avg(peak_tflops) FROM of_captures('hardware')) AS peak_tflops,
+    (SELECT bool_or(source = 'estimate') FROM of_captures('hardware')) AS peak_estimated
+FROM of_run('runs'), recording, rules

@@ -1,0 +1,14 @@
+-- One row per rank, profiled or not, worst first. Times are per step.
+SELECT
+    rank,
+    host,
+    device_id,
+    profiled,
+    stage,
+    cause,
+    delay_share,
+    COLUMNS(['delay_ns', 'wait_caused_ns', 'p2p_wait_caused_ns', 'wait_suffered_ns'])
+        / (SELECT greatest(steps, 1) FROM of_run('runs'))
+FROM of_run('stragglers')
+LEFT JOIN of_run('captures') USING (job, run, rank)
+ORDER BY cause IS NULL, delay_ns DESC, wait_caused_ns DESC, rank

@@ -1,0 +1,92 @@
+"""Sum a run up in a few plain sentences."""
+
+from collections.abc import Iterator
+
+from rankhouse.figures import duration, name_ranks, percent
+from rankhouse.report.facts import Facts, Row
+
+CAUSES = {
+    "compute": "slower kernels",
+    "host": "a slow host",
+    "not_profiled": "not profiled",
+    "stage_imbalance": "a heavier stage",
+    "waiting": "passes on a delay",
+    "unexplained": "cause unknown",
+}
+_OWN_CAUSES = ("compute", "host", "not_profiled", "unexplained")
+_MOST_NAMED = 3
+
+
+def verdict(facts: Facts) -> list[str]:
+    (run,) = facts["run"]
+    if not run["ranks_loaded"]:
+        return ["No capture of this run could be loaded. The errors below say why."]
+    return [
+        _step(run),
+        *_stragglers(facts["stragglers"]),
+        *_links(facts["slow_links"]),
+        *_input(facts["queues"]),
+        *_first_finding(run, facts["findings"]),
+        *_coverage(run),
+    ]
+
+
+def _step(run: Row) -> str:
+    if not (step_ns := run["step_ns"]):
+        return "The captures hold no kernels or step times, so the step cannot be broken down."
+    computing, exposed = run["computing_ns"], run["exposed_communication_ns"]
+    subject = "There are no step marks. The capture" if run["unmarked"] else "A step"
+    return (
+        f"{subject} takes {duration(step_ns)}: {percent(computing / step_ns)} computing, "
+        f"{percent(exposed / step_ns)} exposed communication and "
+        f"{percent(max(0, step_ns - computing - exposed) / step_ns)} idle."
+    )
+
+
+def _stragglers(ranks: list[Row]) -> Iterator[str]:
+    if culprits := [rank for rank in ranks if rank["cause"] in _OWN_CAUSES]:
+        named = [
+            f"rank {rank['rank']} ({CAUSES[rank['cause']]}, {duration(rank['delay_ns'])} a step)"
+            for rank in culprits[:_MOST_NAMED]
+        ]
+        if rest := len(culprits) - len(named):
+            named.append(f"{rest:,} more")
+        listed = " and ".join(filter(None, (", ".join(named[:-1]), named[-1])))
+        yield f"The run is held up by {listed}."
+    if heavy := [rank for rank in ranks if rank["cause"] == "stage_imbalance"]:
+        yield (
+            f"The pipeline stages are uneven, with more work on "
+            f"{name_ranks(rank['rank'] for rank in heavy)}. An even split would save about "
+            f"{duration(heavy[0]['delay_ns'])} a step."
+        )
+    if sum(rank["profiled"] for rank in ranks) > 1 and not any(rank["cause"] for rank in ranks):
+        yield "No rank holds up the others."
+
+
+def _links(slow: list[Row]) -> Iterator[str]:
+    if slow:
+        worst = slow[0]
+        others = f", the costliest of {len(slow):,} slow links" if len(slow) > 1 else ""
+        yield (
+            f"Link {worst['link']} runs at {worst['ratio']:.0%} of the median bandwidth{others}."
+        )
+
+
+def _input(queues: list[Row]) -> Iterator[str]:
+    if starved := [queue for queue in queues if queue["blamed"]]:
+        ranks = name_ranks(queue["rank"] for queue in starved)
+        yield f"Training waits for its input on {ranks}: look at {starved[0]['blamed'][0]}."
+    elif any(queue["data_process"] for queue in queues):
+        yield "The input pipeline keeps up."
+
+
+def _first_finding(run: Row, findings: list[Row]) -> Iterator[str]:
+    if findings and findings[0]["priority"] != "low":
+        yield f"Start with “{findings[0]['title']}”, the costliest finding."
+    elif run["step_ns"] and run["rules_run"]:
+        yield "No finding is priced at 3% of the step or more."
+
+
+def _coverage(run: Row) -> Iterator[str]:
+    if run["ranks_loaded"] < run["ranks_expected"]:
+        yield f"This rests on {run['ranks_loaded']:,} of {run['ranks_expected']:,} ranks."
