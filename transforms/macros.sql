@@ -85,3 +85,63 @@ JOIN totals
     AND placed.category IS NOT DISTINCT FROM totals.category
     AND placed.name IS NOT DISTINCT FROM totals.name
 GROUP BY totals.run, totals.category, totals.name, calls, total_ns;
+
+-- An aggregate: the five heaviest items as one text, in an order that ties cannot change.
+CREATE MACRO top_items(item, weight) AS
+    array_to_string(list(item ORDER BY weight DESC, item)[:5], '; ')
+    || if(count(*) > 5, '; and ' || (count(*) - 5) || ' more', '');
+
+-- By capture, the time that some row of `spans` covers and no row of `covers` does. Both have
+-- capture, start_ns and end_ns. One sweep over their edges counts overlapping spans once.
+CREATE MACRO time_outside(spans, covers) AS TABLE
+WITH _edges AS (
+    SELECT capture, unnest([start_ns, end_ns]) AS time_ns, unnest([1, -1]) AS opens, 0 AS hides
+    FROM query_table(spans)
+    WHERE end_ns >= start_ns
+    UNION ALL
+    SELECT capture, unnest([start_ns, end_ns]), 0, unnest([1, -1])
+    FROM query_table(covers)
+    SEMI JOIN (SELECT DISTINCT capture FROM query_table(spans)) USING (capture)
+    WHERE end_ns > start_ns
+),
+
+_stretches AS (
+    SELECT
+        capture,
+        sum(opens) OVER so_far > 0 AND sum(hides) OVER so_far = 0 AS counts,
+        lead(time_ns) OVER so_far - time_ns AS length_ns
+    FROM _edges
+    WINDOW so_far AS (PARTITION BY capture ORDER BY time_ns ROWS UNBOUNDED PRECEDING)
+)
+
+SELECT capture, sum(if(counts, length_ns, 0))::BIGINT AS outside_ns FROM _stretches GROUP BY ALL;
+
+-- What host events cost: the host may run ahead, so only the device's idle time during them.
+-- A capture without kernels has no row, since nothing shows what its device did.
+CREATE MACRO idle_during(events) AS TABLE
+WITH _clipped AS (
+    SELECT
+        capture,
+        greatest(event.start_ns, extent.start_ns) AS start_ns,
+        least(event.end_ns, extent.end_ns) AS end_ns
+    FROM query_table(events) AS event
+    JOIN _extents AS extent USING (capture)
+    WHERE extent.kernels > 0 AND event.end_ns >= event.start_ns
+),
+
+_busy AS (
+    SELECT capture, start_ns, end_ns FROM kernel_details
+)
+
+SELECT capture, outside_ns AS idle_ns FROM time_outside('_clipped', '_busy');
+
+-- What spans on the device cost: the part of them that no computing hid.
+CREATE MACRO exposed_during(device_spans) AS TABLE
+WITH _computing AS (
+    SELECT capture, start_ns, end_ns FROM kernel_details WHERE kind = 'compute'
+)
+
+SELECT capture, outside_ns AS exposed_ns FROM time_outside(device_spans, '_computing');
+
+CREATE MACRO as_idle_clause(idle_ns) AS
+    coalesce(' The device idled ' || as_ms(idle_ns) || ' meanwhile.', '');
