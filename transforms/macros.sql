@@ -145,3 +145,12 @@ SELECT capture, outside_ns AS exposed_ns FROM time_outside(device_spans, '_compu
 
 CREATE MACRO as_idle_clause(idle_ns) AS
     coalesce(' The device idled ' || as_ms(idle_ns) || ' meanwhile.', '');
+
+-- For calls that are known only by their total: how much of the steps the device idled.
+CREATE MACRO idle_shares() AS TABLE
+SELECT
+    capture,
+    sum(step_ns) AS steps_ns,
+    greatest(0, 1 - sum(computing_ns + exposed_communication_ns) / nullif(steps_ns, 0)) AS idle_share
+FROM step_breakdown
+GROUP BY capture;
