@@ -74,6 +74,7 @@ KERNEL_COUNTERS = _staged(
     ("seq",),
     c.SEQ,
     _COUNTER_KEY,
+    integer("time_ns", "An instant within the run, which finds it where order does not."),
     *COUNTERS,
 )
 

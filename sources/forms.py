@@ -10,12 +10,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rankhouse.schemas import staging
 from rankhouse.sources.batches import Batches
 from rankhouse.sources.capture import Capture, Role
 from rankhouse.sources.errors import Notes, SourceError
 from rankhouse.sources.identity import Identity
-from rankhouse.sources.sqlite import analysis, device_work, msprof
+from rankhouse.sources.sqlite import analysis, device_work, msprof, msprof_counters
 from rankhouse.sources.sqlite.host_work import read_host_work
+from rankhouse.sources.sqlite.msprof_counters import RUNS, ExportedIterations
+from rankhouse.sources.sqlite.msprof_ids import METRICS, CounterIds
 from rankhouse.sources.sqlite.samples import read_samples
 from rankhouse.sources.sqlite.scan import Database
 from rankhouse.sources.sqlite.unified import UnifiedDatabase
@@ -174,41 +177,55 @@ class Reader:
             yield from read_host_work(unified)
             yield from read_samples(unified)
 
+        tasks = self._sqlite_task_table()
+        has_unified_tasks = bool(unified and unified.has_rows("TASK"))
         kernel_csv = capture.files.get(Role.KERNEL_CSV, ())
-        tasks = self._table((Role.ASCEND_TASK_DB, "AscendTask"), (Role.OP_SUMMARY_DB, "task_time"))
-        has_tasks = True
+        if not (kernel_csv or has_unified_tasks or (tasks and self._sqlite_suffices())):
+            kernel_csv = capture.files.get(Role.OP_SUMMARY_CSV, ())
+        has_tasks, tasks_from_trace = True, False
         if tasks:
             yield from self._sqlite_tasks(*tasks, only_as_labels=bool(kernel_csv))
-        elif unified and unified.has_rows("TASK"):
+        elif unified and has_unified_tasks:
+            self._settle_format(Role.MSPROF_DB)
             yield from self._unified_tasks(unified, only_as_labels=bool(kernel_csv))
-        else:
-            kernel_csv = kernel_csv or capture.files.get(Role.OP_SUMMARY_CSV, ())
-            if paths := capture.files.get(Role.TASK_TIME_CSV):
-                from rankhouse.sources.text.tasks import read_task_time
+        elif paths := capture.files.get(Role.TASK_TIME_CSV):
+            from rankhouse.sources.text.tasks import read_task_time
 
-                yield from read_task_time(paths, self.notes, device=device)
-            elif trace:
-                yield from trace.tasks()
-            else:
-                has_tasks = False
-                if not kernel_csv:
-                    yield from self._memory_copies()
+            self._settle_format(Role.TASK_TIME_CSV)
+            yield from read_task_time(paths, self.notes, device=device)
+        elif trace:
+            tasks_from_trace = True
+            yield from trace.tasks()
+        elif kernel_csv:
+            self._settle_format(Role.OP_SUMMARY_CSV)
+            has_tasks = False
+        else:
+            yield from self._memory_copies()
+            if self._table((Role.OP_SUMMARY_DB, METRICS)):  # they give fops even without times
+                yield from self._sqlite_kernels(None, only_as_labels=False)
 
         if kernel_csv:
             from rankhouse.sources.text.kernels import read_kernels
 
-            links = trace.links() if trace else None
+            links = trace.links(label_tasks=tasks_from_trace) if trace else None
             yield from read_kernels(
                 kernel_csv, self.notes, device=device, as_tasks=not has_tasks, links=links
             )
         elif unified:
             yield from device_work.read_communication_ops(unified)
             yield from device_work.read_communication_pieces(unified, with_times=bool(tasks))
-        elif trace and not tasks:
+        elif tasks:
+            yield from self._exported_communication_ops()
+        elif trace:
             yield from trace.kernels()
         if trace and (kernel_csv or not (unified or tasks)):
             yield from trace.pieces()
         yield from self._iterations()
+
+    def _settle_format(self, role: Role) -> None:
+        """A richer form of msprof's was there, but turned out to hold less."""
+        if str(self.identity.facts.get("format")).startswith("msprof"):
+            self.identity.facts["format"] = FORMATS[role]
 
     def _open_trace(self) -> "Trace | None":
         if not (path := self.capture.file(Role.TRACE)):
@@ -233,22 +250,65 @@ class Reader:
             clock_offset_ns=facts["monotonic_offset_ns"], listed_from_ns=facts["session_start_ns"]
         )
 
+    def _sqlite_task_table(self) -> tuple[Database, str] | None:
+        """Find the tasks in `sqlite/`, unless the unified database says more about them."""
+        tasks = self._table((Role.ASCEND_TASK_DB, "AscendTask"), (Role.OP_SUMMARY_DB, RUNS))
+        unified = self._unified
+        if tasks and unified and unified.has_rows("TASK"):
+            if unified.has_rows("COMPUTE_TASK_INFO") and not self._descriptions(tasks[1]):
+                return None
+            if unified.has_rows("TASK_PMU_INFO") and not self._table((Role.OP_SUMMARY_DB, METRICS)):
+                return None
+        return tasks
+
+    def _sqlite_suffices(self) -> bool:
+        """Whether `sqlite/` has all that the op_summary CSV was made from."""
+        return self.capture.has(Role.OP_SUMMARY_DB) and bool(self._descriptions(None))
+
+    def _descriptions(self, task_table: str | None) -> tuple[Database, str] | None:
+        """The host describes the whole run; an export, which may be narrower, its own tasks."""
+        choices = [(Role.OP_SUMMARY_DB, "ge_summary"), (Role.GE_INFO_DB, "TaskInfo")]
+        device = self.identity.facts.get("device_id")
+        for role, table in reversed(choices) if task_table == "AscendTask" else choices:
+            if (db := self._open(role)) and msprof.describes(db, table, device):
+                return db, table
+        return None
+
     def _sqlite_tasks(self, db: Database, table: str, *, only_as_labels: bool) -> Batches:
         self._use_monotonic_clock(db.path)
-        device = self.identity.facts.get("device_id")
-        yield from msprof.read_tasks(db, table)
+        export = self._table((Role.OP_SUMMARY_DB, RUNS)) if table != RUNS else None
+        yield from msprof.read_tasks(db, table, export and ExportedIterations.of(export[0]))
         yield from self._memory_copies()
         if runtime := self._open(Role.RUNTIME_DB):
-            yield from msprof.read_launches(runtime, device)
+            yield from msprof.read_launches(runtime, self.identity.facts.get("device_id"))
+        yield from self._sqlite_kernels(
+            table,
+            only_as_labels=only_as_labels,
+            covers_all_runs=not export or _row_count(*export) == _row_count(db, table),
+        )
 
-        counter_ids = msprof.CounterIds()
-        if not only_as_labels and (found := self._table((Role.OP_SUMMARY_DB, "ai_core_metrics"))):
-            counter_ids = msprof.CounterIds.of(found[0])
-            yield from msprof.read_counters(found[0], counter_ids)
-        if found := self._table((Role.GE_INFO_DB, "TaskInfo"), (Role.OP_SUMMARY_DB, "ge_summary")):
-            yield from msprof.read_kernels(
-                *found, device, counter_ids, only_as_labels=only_as_labels
+    def _sqlite_kernels(
+        self, task_table: str | None, *, only_as_labels: bool, covers_all_runs: bool = True
+    ) -> Batches:
+        facts, ids = self.identity.facts, CounterIds()
+        if not only_as_labels and (found := self._table((Role.OP_SUMMARY_DB, METRICS))):
+            ids = CounterIds.of(found[0])
+            yield from msprof_counters.read_counters(
+                found[0], ids, facts.get("monotonic_offset_ns"), covers_all_runs=covers_all_runs
             )
+        if found := self._descriptions(task_table):
+            yield from msprof.read_kernels(
+                *found, facts.get("device_id"), ids, only_as_labels=only_as_labels
+            )
+
+    def _exported_communication_ops(self) -> Batches:
+        """The tables read from `sqlite/` have the pieces of a communication op, but not the op."""
+        paths = self.capture.files.get(Role.OP_SUMMARY_CSV)
+        if paths and (found := self._descriptions("AscendTask")) and msprof.communicates(*found):
+            from rankhouse.sources.text.kernels import read_kernels
+
+            batches = read_kernels(paths, self.notes, device=self.capture.device_id, as_tasks=False)
+            yield from (batch for batch in batches if batch.table is staging.COMMUNICATION_OPS)
 
     def _memory_copies(self) -> Batches:
         if db := self._open(Role.MEMORY_COPY_DB):
@@ -260,3 +320,7 @@ class Reader:
         placed = "cluster_import" in facts and "monotonic_offset_ns" in facts
         if placed and (db := self._open(Role.CLUSTER_STEPS_DB)):
             yield from msprof.read_iterations(db, facts["rank"], facts["monotonic_offset_ns"])
+
+
+def _row_count(db: Database, table: str) -> int:
+    return int(db.rows(f"SELECT count(*) FROM {table}")[0][0])

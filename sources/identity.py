@@ -157,7 +157,7 @@ class Identity:
         own = [
             (rank, device)
             for rank, device in pairs
-            if len(pairs) == 1
+            if (len(pairs) == 1 and (len(devices) < 2 or self.capture.device_id is None))
             or device == self.facts.get("device_id", -1)
             or ("device_id" not in self.facts and rank == self.facts.get("rank", -1))
         ]

@@ -90,10 +90,16 @@ def msprof_captures(folder: Listing, job_folder: Path) -> list[Capture]:
 
 
 def _side_files(folder: Listing) -> Files:
+    """Of several with one prefix, prefer the device's own, and one not marked as used up."""
+    own_suffix = f".{folder.path.name.removeprefix('device_')}"
+
+    def merit(path: Path) -> tuple[bool, bool]:
+        return f"{path.name}.complete" not in folder.files, path.suffix == own_suffix
+
     return {
-        role: (path,)
+        role: (max(paths, key=merit),)
         for role, pattern in _SIDE_FILES.items()
-        for path, _ in folder.matches(pattern)
+        if (paths := [path for path, _ in folder.matches(pattern)])
     }
 
 

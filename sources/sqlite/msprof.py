@@ -1,33 +1,23 @@
 """The `sqlite/` databases of a `PROF_*` folder."""
 
-from dataclasses import dataclass
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankhouse.schemas import staging
-from rankhouse.sources.batches import (
-    NO_ID,
-    Batch,
-    Batches,
-    Columns,
-    as_id,
-    checked_duration,
-    null_where,
-)
-from rankhouse.sources.counters import check_counter_count, counter_columns
+from rankhouse.sources.batches import Batch, Batches, as_id, checked_duration, null_where
 from rankhouse.sources.names import COMMUNICATION_TYPES
 from rankhouse.sources.sqlite.lookup import op_state, translate, unquoted
+from rankhouse.sources.sqlite.msprof_counters import OFF_CORE_TYPE, ExportedIterations
+from rankhouse.sources.sqlite.msprof_ids import (
+    GRAPH_IDS,
+    TASK_IDS,
+    CounterIds,
+    iteration_of,
+    key_of,
+)
 from rankhouse.sources.sqlite.scan import Database, Field, Kind, integer, real, text
 
 _US = 1000
-_IDS = {
-    "stream_id": integer("stream_id", required=True),
-    "task_id": integer("task_id", required=True),
-    "batch_id": integer("batch_id"),
-    "context_id": integer("context_id", "subtask_id"),
-}
-_GRAPH = {"model_id": integer("model_id"), "index_id": integer("index_id")}
 _TENSORS = (
     "input_shapes",
     "input_data_types",
@@ -36,45 +26,6 @@ _TENSORS = (
     "output_data_types",
     "output_formats",
 )
-_NOT_COUNTERS = {
-    *_IDS,
-    *_GRAPH,
-    *("subtask_id", "task_type", "start_time", "end_time", "ffts_type", "core_type"),
-    *("aic_vector_fops", "aiv_cube_fops"),  # placeholders
-}
-_METRICS = "ai_core_metrics"
-_KEY_MULTIPLIER = 0x5851F42D4C957F2D
-
-
-@dataclass(frozen=True)
-class CounterIds:
-    """Which ids the counters carry. Without a batch, repeats of a task id pair up by order."""
-
-    batch: bool = True
-    context: bool = True
-
-    @classmethod
-    def of(cls, db: Database) -> "CounterIds":
-        def always_set(column: str) -> bool:
-            lacking = f"WHERE {column} IS NULL OR {column} < 0 LIMIT 1"
-            return column in db.columns(_METRICS) and not db.select(_METRICS, column, tail=lacking)
-
-        return cls(always_set("batch_id"), always_set("subtask_id") or always_set("context_id"))
-
-
-def _key(rows: Columns, ids: CounterIds | None = None) -> pa.Array:
-    """Fold the four ids into one integer. It wraps around, so a clash has odds of 2^-64."""
-    ids = ids or CounterIds()
-    parts = [
-        *([rows["context_id"].fill_null(NO_ID)] if ids.context else []),
-        *([rows["batch_id"].fill_null(0)] if ids.batch else []),
-        rows["stream_id"],
-        rows["task_id"],
-    ]
-    key = parts[0]
-    for part in parts[1:]:
-        key = pc.add(pc.multiply(key, _KEY_MULTIPLIER), part)
-    return key
 
 
 def _of_device(db: Database, table: str, device: int | None) -> str:
@@ -82,14 +33,20 @@ def _of_device(db: Database, table: str, device: int | None) -> str:
     return f"WHERE device_id = {device}" if shared else ""
 
 
-def _iteration(index: pa.Array) -> pa.Array:
-    """-1 is a whole-run export, and 0 a static graph that serves every iteration."""
-    return null_where(index, pc.less(index, 1))
+def describes(db: Database, table: str, device: int | None) -> bool:
+    """Whether the table has rows of this device."""
+    return bool(db.select(table, "task_id", tail=f"{_of_device(db, table, device)} LIMIT 1"))
 
 
-def read_tasks(db: Database, table: str) -> Batches:
+def communicates(db: Database, table: str) -> bool:
+    """Whether the table describes any piece of a communication op."""
+    pieces = f"WHERE task_type IN {COMMUNICATION_TYPES} LIMIT 1"
+    return bool(db.select(table, "task_type", tail=pieces))
+
+
+def read_tasks(db: Database, table: str, exported: ExportedIterations | None) -> Batches:
     """Read `AscendTask`, or the `task_time` table that stands in for it."""
-    fields = _IDS | _GRAPH
+    fields = TASK_IDS | GRAPH_IDS
     fields |= {
         "connection_id": integer("connection_id"),
         "host_type": text("host_task_type"),
@@ -105,15 +62,19 @@ def read_tasks(db: Database, table: str) -> Batches:
         exact = null_where(rows["duration"], never_ran)
         duration = pc.round(exact)
         correction = pc.subtract(pc.round(pc.add(exact, rows["start_fraction"])), duration)
-        ids = (*_IDS, "model_id", "connection_id")
+        ids = (*TASK_IDS, "model_id", "connection_id")
+        task_key, iteration = key_of(rows), iteration_of(rows)
+        if exported:
+            iteration = pc.coalesce(iteration, exported.find(task_key, rows["start"]))
+        host_type, device_type = rows["host_type"].fill_null(""), rows["device_type"]
         yield Batch(
             staging.TASKS,
             {name: as_id(rows[name]) for name in ids}
             | {
-                "task_key": _key(rows),
-                "iteration_id": _iteration(rows["index_id"]),
-                "host_type": rows["host_type"].fill_null("UNKNOWN"),
-                "device_type": rows["device_type"],
+                "task_key": task_key,
+                "iteration_id": iteration,
+                "host_type": pc.if_else(pc.equal(host_type, ""), "UNKNOWN", host_type),
+                "device_type": pc.if_else(pc.equal(device_type, ""), "N/A", device_type),
                 "start_ns": null_where(rows["start"], never_ran),
                 "duration_ns": checked_duration(_whole(duration), db.path, table, db.notes),
                 "end_correction_ns": _whole(correction),
@@ -154,7 +115,7 @@ def read_launches(db: Database, device: int | None) -> Batches:
     table = "HostTask"
     if "kernel_name" not in db.columns(table):
         return  # older releases record no names here
-    fields = _IDS | {
+    fields = TASK_IDS | {
         "context_id": text("context_ids", required=True),
         "kernel_name": text("kernel_name"),
         "host_counter": integer("timestamp", scale=1),
@@ -177,7 +138,7 @@ def read_launches(db: Database, device: int | None) -> Batches:
         yield Batch(
             staging.LAUNCHES,
             {
-                "task_key": _key(spread),
+                "task_key": key_of(spread),
                 "kernel_name": translate(spread["kernel_name"], str),
                 "host_counter": spread["host_counter"],
             },
@@ -197,7 +158,7 @@ def read_kernels(
 
     texts = {"name": "op_name", "hf32_eligible": "op_flag"}
     texts |= {name: name for name in ("op_type", "task_type")}
-    fields = _IDS | _GRAPH | {key: text(name) for key, name in texts.items()}
+    fields = TASK_IDS | GRAPH_IDS | {key: text(name) for key, name in texts.items()}
     fields |= {name: text(name) for name in (*_TENSORS, "op_state")}
     fields |= {
         "block_dim": integer("block_num", "block_dim"),
@@ -205,35 +166,26 @@ def read_kernels(
     }
     for rows in db.scan(table, fields, _of_device(db, table, device)):
         unrecorded = pc.equal(rows["block_dim"], 0)
-        counter_key = _key(rows, ids)
+        task_type = rows["task_type"].fill_null("")
+        counter_key = key_of(rows, ids)
         if not ids.batch:  # a later lap of the id may be a task that has no counters
-            counter_key = null_where(counter_key, pc.match_substring(rows["task_type"], "CPU"))
+            off_core = pc.match_substring_regex(task_type, OFF_CORE_TYPE)
+            counter_key = null_where(counter_key, off_core)
         yield Batch(
             staging.KERNELS,
             {name: translate(rows[name], str) for name in texts}
             | {name: translate(rows[name], unquoted) for name in _TENSORS}
             | {
-                "task_key": _key(rows),
+                "task_key": key_of(rows),
                 "counter_key": counter_key,
-                "kind": translate(rows["task_type"].fill_null(""), kind),
+                "kind": translate(task_type, kind),
                 "op_state": translate(rows["op_state"], op_state),
                 "block_dim": null_where(rows["block_dim"], unrecorded),
                 "mix_block_dim": null_where(rows["mix_block_dim"], unrecorded),
                 "model_id": as_id(rows["model_id"]),
-                "iteration_id": _iteration(rows["index_id"]),
+                "iteration_id": iteration_of(rows),
             },
         )
-
-
-def read_counters(db: Database, ids: CounterIds) -> Batches:
-    columns = db.columns(_METRICS)
-    counters = {name: real(name) for name in columns if name not in _NOT_COUNTERS}
-    check_counter_count(len(counters), db.path)
-    order = "ORDER BY start_time, rowid LIMIT -1" if "start_time" in columns else ""
-    source = f"(SELECT * FROM {_METRICS} {order})"
-    for rows in db.scan(_METRICS, _IDS | counters, source=source):
-        values = counter_columns({name: rows[name] for name in counters}, ns_per_unit=_US)
-        yield Batch(staging.KERNEL_COUNTERS, {"counter_key": _key(rows, ids)} | values)
 
 
 def read_iterations(db: Database, rank: int, clock_offset_ns: int) -> Batches:

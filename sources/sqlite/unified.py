@@ -60,7 +60,12 @@ class UnifiedDatabase(Database):
 
     @cached_property
     def _shares_file(self) -> bool:
-        return self._device is not None and len(devices_of(self)) > 1
+        if self._device is None:
+            return False
+        devices = devices_of(self)
+        # A device that ran nothing has a folder beside the file, but no row in it.
+        others = (self.path.parent / f"device_{each}" for each in devices if each != self._device)
+        return len(devices) > 1 or any(folder.is_dir() for folder in others)
 
     def own_rows(self, table: str, task_column: str | None = None) -> str:
         """Give the WHERE clause that leaves out other devices, by deviceId or through TASK."""

@@ -100,6 +100,8 @@ def read_kernels(
         kernels = tasks.filter(~_IS_CONTROL)
         yield from batches_of(staging.KERNELS, kernels)
         yield from _counters(kernels, rows.others)
+        if links:
+            yield from batches_of(staging.KERNELS, links.labels(kernels))
         if as_tasks:
             yield from batches_of(staging.TASKS, _as_tasks(tasks))
 

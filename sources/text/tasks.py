@@ -41,7 +41,7 @@ def read_task_time(paths: Sequence[Path], notes: Notes, *, device: int | None) -
         frame = frame.with_columns(
             *ids("stream_id", "task_id", "model_id"),
             host_type=task_type,
-            device_type=task_type,
+            device_type=task_type.replace("UNKNOWN", "N/A"),  # the device did see a listed task
             end_correction_ns=pl.when(is_rounding).then(correction),
         )
         yield from batches_of(TASKS, frame)

@@ -41,8 +41,8 @@ class Trace:
     def tasks(self) -> Batches:
         return self._rows(staging.TASKS, "tasks")
 
-    def links(self) -> TraceLinks:
-        return TraceLinks(self._events)
+    def links(self, *, label_tasks: bool = False) -> TraceLinks:
+        return TraceLinks(self._events, label_tasks=label_tasks)
 
     def pieces(self) -> Batches:
         strays = 0

@@ -8,12 +8,12 @@ from rankhouse.sources.text.trace_events import EventStore
 SLACK_NS = 300
 
 _LAUNCHED = """
-SELECT name, start_ns, stream_id, connection_id, NULL::BIGINT AS op_key,
+SELECT name, start_ns, stream_id, connection_id, task_key AS traced_task, NULL::BIGINT AS op_key,
     NULL::VARCHAR AS group_name, NULL::VARCHAR AS group_hash, NULL::VARCHAR AS algorithm,
     NULL::VARCHAR AS data_type, NULL::BIGINT AS element_count
 FROM tasks WHERE is_kernel AND start_ns BETWEEN $1 AND $2
 UNION ALL
-SELECT name, start_ns, NULL, connection_id, op_key,
+SELECT name, start_ns, NULL, connection_id, NULL, op_key,
     group_name, group_hash, algorithm, data_type, element_count
 FROM communication_ops WHERE start_ns BETWEEN $1 AND $2
 ORDER BY start_ns
@@ -23,8 +23,17 @@ ORDER BY start_ns
 class TraceLinks:
     """Looks rows up in the trace, so it works only while that is open."""
 
-    def __init__(self, events: EventStore) -> None:
+    def __init__(self, events: EventStore, *, label_tasks: bool) -> None:
         self._events = events
+        self._label_tasks = label_tasks
+
+    def labels(self, kernels: pl.DataFrame) -> pl.DataFrame:
+        """Give the trace's tasks the CSV's core types: some traces call every kernel AI_CORE."""
+        if not self._label_tasks or kernels.is_empty():
+            return pl.DataFrame()
+        return kernels.drop_nulls(["traced_task", "task_type"]).select(
+            "task_type", task_key="traced_task", seq=-1 - pl.col("seq"), kind=pl.lit("label")
+        )
 
     def attach(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add what the event of the same name and nearest start has, keeping the order of `seq`."""

@@ -85,7 +85,7 @@ WITH classified AS (
     WHERE process = 'Ascend Hardware'
 )
 SELECT
-    event_id, pid, tid, name, task_type, start_ns, duration_ns,
+    event_id, event_id AS task_key, pid, tid, name, task_type, start_ns, duration_ns,
     coalesce(stream_id, tid) AS stream_id, task_id, context_id, model_id, connection_id,
     NOT (is_control OR is_communication) AS is_kernel,
     CASE WHEN NOT is_control THEN as_text(name) END AS kernel_name,

@@ -3,15 +3,17 @@ WITH kernels AS (
     SELECT
         capture,
         count(*) FILTER (step IS NULL) AS outside_steps,
-        count(coalesce(aic_total_cycles, aiv_total_cycles)) AS with_cycles,
-        count(aic_cube_fops + aiv_vector_fops) AS with_fops,
-        count(coalesce(aic_cube_fops, aiv_vector_fops, aic_total_time_ns)) AS with_counters
+        count(coalesce(aic_total_cycles, aiv_total_cycles, aic_cube_fops)) AS paired
     FROM kernel_details
     GROUP BY ALL
 ),
 
 counters AS (
-    SELECT capture, count(coalesce(aic_total_cycles, aiv_total_cycles)) AS recorded
+    SELECT
+        capture,
+        count(coalesce(aic_total_cycles, aiv_total_cycles, aic_cube_fops)) AS recorded,
+        count(aic_cube_fops + aiv_vector_fops) AS with_fops,
+        count(coalesce(aic_cube_fops, aiv_vector_fops, aic_total_time_ns)) AS with_counters
     FROM _kernel_counters
     GROUP BY ALL
 )
@@ -28,10 +30,16 @@ UNION ALL
 SELECT
     capture,
     format('{} rows of counters are left out: they match no kernel, or a repeated task id has '
-        'more or fewer of them than runs', recorded - with_cycles)
-FROM kernels
-JOIN counters USING (capture)
-WHERE recorded > with_cycles
+        'more or fewer of them than runs', recorded - used)
+FROM (
+    -- Where no kernel has times, only cluster_fops uses the counters.
+    SELECT capture, recorded, coalesce(paired, untimed + with_counters - with_fops) AS used
+    FROM counters
+    LEFT JOIN kernels USING (capture)
+    LEFT JOIN (SELECT capture, sum(op_count) AS untimed FROM cluster_fops GROUP BY ALL)
+        USING (capture)
+)
+WHERE recorded > used
 
 UNION ALL
 
@@ -39,7 +47,7 @@ SELECT
     capture,
     format('{} kernels have a NULL fops counter, and cluster_fops skips them',
         with_counters - with_fops)
-FROM kernels
+FROM counters
 WHERE with_fops > 0 AND with_counters > with_fops
 
 UNION ALL

@@ -1,7 +1,7 @@
 -- kernel_details: one row per run of a kernel or communication op.
 -- A replayed graph repeats its task ids. Its runs are paired with their descriptions and their
 -- counters by order, and only where the counts agree: otherwise the last description serves
--- every run, and the counters stay NULL.
+-- every run, and only counters that carry a time find their run.
 -- The timeline is worked out on a few narrow columns; the wide ones are joined at the very end.
 WITH descriptions AS (
     SELECT
@@ -116,7 +116,7 @@ timed_iterations AS (
     FROM (SELECT DISTINCT capture, model_id, kernel_seq, start_ns FROM work SEMI JOIN _iterations USING (capture)) AS work
     ASOF JOIN _iterations AS iteration
         ON work.capture = iteration.capture
-        AND work.model_id = iteration.model_id
+        AND coalesce(work.model_id, -1) = coalesce(iteration.model_id, -1)
         AND work.start_ns < iteration.end_ns
     WHERE work.start_ns >= coalesce(iteration.start_ns, work.start_ns)
 ),
@@ -147,6 +147,8 @@ counted_runs AS (
         capture,
         kernel_id,
         counter_key,
+        start_ns,
+        end_ns,
         row_number() OVER (PARTITION BY capture, counter_key ORDER BY kernel_id) AS lap,
         count(*) OVER (PARTITION BY capture, counter_key) AS laps
     FROM timeline
@@ -158,6 +160,7 @@ counter_rows AS (
         capture,
         seq AS counter_seq,
         counter_key,
+        time_ns,
         row_number() OVER (PARTITION BY capture, counter_key ORDER BY seq) AS lap,
         count(*) OVER (PARTITION BY capture, counter_key) AS laps
     FROM _kernel_counters
@@ -167,6 +170,16 @@ paired AS (
     SELECT capture, kernel_id, counter_seq
     FROM counted_runs
     JOIN counter_rows USING (capture, counter_key, lap, laps)
+
+    UNION ALL
+
+    SELECT run.capture, kernel_id, min(counter_seq)
+    FROM (FROM counter_rows WHERE time_ns IS NOT NULL) AS timed
+    ASOF JOIN counted_runs AS run
+        ON timed.capture = run.capture AND timed.counter_key = run.counter_key
+        AND time_ns >= start_ns
+    WHERE timed.laps != run.laps AND time_ns <= end_ns
+    GROUP BY ALL
 )
 
 SELECT
@@ -179,7 +192,7 @@ SELECT
     kernel.op_state,
     kernel.hf32_eligible,
     COLUMNS('^(in|out)put_'),
-    counters.* EXCLUDE (job, rank, capture, seq, counter_key)
+    counters.* EXCLUDE (job, rank, capture, seq, counter_key, time_ns)
 FROM timeline
 LEFT JOIN paired USING (capture, kernel_id)
 LEFT JOIN _kernels AS kernel ON timeline.capture = kernel.capture AND kernel_seq = kernel.seq
