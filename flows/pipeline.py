@@ -19,6 +19,7 @@ from rankhouse.flows.steps import (
     Pending,
     RefreshDetails,
     Runner,
+    RunnerError,
     Step,
     SummariseJob,
     Workplace,
@@ -136,10 +137,11 @@ class Update:
         return Workplace(self._writer.root, self._writer.scratch(), self._settings, memory)
 
     def _run(self, steps: Sequence[S]) -> Iterator[tuple[S, Any]]:
-        """Yield each step with its result or its error. A full disk ends everything."""
+        """Yield each step with its result or its error. A full disk or lost runner ends all."""
         outcomes: Iterable[tuple[Any, Any]] = self._runner(steps) if steps else ()
         for step, result in outcomes:
-            if isinstance(result, OSError) and result.errno in DISK_FULL:
+            is_disk_full = isinstance(result, OSError) and result.errno in DISK_FULL
+            if is_disk_full or isinstance(result, RunnerError):
                 raise result
             yield step, result
 

@@ -23,6 +23,10 @@ class StepError(RankhouseError):
     """A step failed in a way that trying it again at once would not mend."""
 
 
+class RunnerError(RankhouseError):
+    """The runner can do no step at all, so the ingest ends and no capture is blamed."""
+
+
 class WorkerLostError(RankhouseError):
     """The process that ran a step died."""
 
