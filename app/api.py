@@ -26,11 +26,14 @@ def ingest(
     peak_tflops: float | None = None,
     queue_warning_share: float | None = None,
     queue_channel_share: float | None = None,
+    dask: str | None = None,
+    prefect: bool | None = None,
 ) -> IngestResult:
     """Load what is new or changed below `paths`. The options are those of `rankhouse ingest`.
 
     A capture that fails is reported in the result, and the others are published.
-    `RankhouseError` means that nothing was changed.
+    `RankhouseError` means that nothing was changed. It runs as a Prefect flow if a Prefect API
+    is configured; `prefect=True` or `False` decides otherwise.
     """
     request = Request.of(
         paths,
@@ -46,7 +49,7 @@ def ingest(
         queue_warning_share=queue_warning_share,
         queue_channel_share=queue_channel_share,
     )
-    return dispatch(request)
+    return dispatch(request, dask=dask, prefect=prefect)
 
 
 def connect(warehouse: PathName | None = None) -> "DuckDBPyConnection":

@@ -9,7 +9,19 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from rankhouse.cli import compare, demo, drop, gc, ingest, rebuild, report, sql, status, tables
+from rankhouse.cli import (
+    compare,
+    demo,
+    drop,
+    gc,
+    ingest,
+    rebuild,
+    report,
+    serve,
+    sql,
+    status,
+    tables,
+)
 from rankhouse.cli.options import Status
 from rankhouse.cli.output import say
 from rankhouse.flows.request import UsageError
@@ -18,6 +30,7 @@ from rankhouse.schemas.errors import RankhouseError
 _COMMANDS = (
     demo,
     ingest,
+    serve,
     sql,
     status,
     tables,

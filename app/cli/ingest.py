@@ -28,16 +28,31 @@ def add_parser(commands: Commands) -> argparse.ArgumentParser:
         "rankhouse ingest /profiles/llama-0412 -w wh",
         "The sources are never written to.",
     )
+    add_ingest_options(parser)
+    parser.add_argument(
+        "--prefect",
+        action="store_const",
+        const=True,
+        help="run as a Prefect flow even with no API configured, on a temporary server",
+    )
+    return parser
+
+
+def add_ingest_options(parser: argparse.ArgumentParser) -> None:
     add_source_options(parser)
     add_compute_options(parser)
-    return parser
+    parser.add_argument(
+        "--dask",
+        metavar="ADDRESS",
+        help="do the work on the Dask cluster of this scheduler, over a shared filesystem",
+    )
 
 
 def run(options: argparse.Namespace) -> Status:
     request = Request.of(options.paths, options.warehouse, **request_options(options))
     began = time.monotonic()
     with progress_bars() as progress:
-        result = dispatch(request, progress)
+        result = dispatch(request, progress, dask=options.dask, prefect=options.prefect)
     say_problems(result)
     print(summary(result, time.monotonic() - began))
     if result.changed_jobs:

@@ -1,0 +1,189 @@
+"""What a flow run shows in the Prefect UI: its progress, its captures and its jobs."""
+
+import hashlib
+import html
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import httpx
+from prefect import get_run_logger
+from prefect.artifacts import (
+    create_markdown_artifact,
+    create_progress_artifact,
+    create_table_artifact,
+    update_progress_artifact,
+)
+
+from rankhouse.flows.orchestration.api import cause_of
+from rankhouse.flows.result import IngestResult
+from rankhouse.schemas.errors import RankhouseError
+from rankhouse.sources.capture import printable
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+MOST_ROWS = 200
+_MOST_JOBS = 100
+_LONGEST_TEXT = 600
+_UPDATE_SECONDS = 1.0
+# The part of the bar, in percent, that each phase of the pipeline fills.
+_PHASES = {
+    "loading captures": (0, 70),
+    "refreshing details": (70, 80),
+    "summarising jobs": (80, 95),
+    "publishing": (95, 100),
+}
+_ORDER = ("failed", "still broken", "partial", "waiting", "warning", "loaded")
+# An underscore inside a word is no markup, and most names have one.
+_MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])")
+
+_RUNS = """
+    SELECT
+        run, strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M') AS "started (UTC)",
+        format('{} of {}', ranks_loaded, ranks_expected) AS ranks, steps,
+        round(step_ns / 1e6, 1) AS "step ms", round(computing_ns / 1e6, 1) AS computing,
+        round(exposed_communication_ns / 1e6, 1) AS "exposed communication",
+        round(free_ns / 1e6, 1) AS free, round(100 * step_mfu, 1) AS "MFU %"
+    FROM runs WHERE job = $job
+    ORDER BY run DESC LIMIT 10
+"""
+# A rule may fire on every rank, so each is shown once, by its costliest case.
+_FINDINGS = """
+    SELECT
+        priority, round(cost_ns / 1e6, 1) AS "ms a step", title AS finding,
+        count(*) OVER (PARTITION BY rule) AS cases, rank, evidence, advice
+    FROM findings
+    WHERE job = $job
+        AND run = (SELECT arg_max(run, (step_ns IS NOT NULL, run)) FROM runs WHERE job = $job)
+    QUALIFY row_number() OVER (PARTITION BY rule ORDER BY cost_ns DESC, rank, evidence) = 1
+    ORDER BY list_position(['high', 'medium', 'low'], priority), cost_ns DESC, rule LIMIT 5
+"""
+
+
+class ProgressArtifact:
+    """A `Progress` callback. A run with nothing to do leaves no artifact."""
+
+    def __init__(self) -> None:
+        self._id: Any = None
+        self._phase = ""
+        self._shown_at = 0.0
+
+    def __call__(self, phase: str, done: int, total: int) -> None:
+        if phase != self._phase:
+            get_run_logger().info(f"{phase} ({total})" if total > 1 else phase)
+        elif done < total and time.monotonic() - self._shown_at < _UPDATE_SECONDS:
+            return
+        start, end = _PHASES.get(phase, (0, 100))
+        percent, text = start + (end - start) * done / total, f"{phase}: {done} of {total}"
+        with _unessential("the progress"):
+            if self._id is None:
+                self._id = create_progress_artifact(percent, "progress", text)
+            else:
+                update_progress_artifact(self._id, percent, "done" if percent == 100 else text)
+        self._phase, self._shown_at = phase, time.monotonic()
+
+
+def publish_artifacts(result: IngestResult, warehouse: Path) -> None:
+    with _unessential("the table of captures"):
+        if rows := capture_rows(result):
+            cut = f". The first {MOST_ROWS} of {len(rows):,} rows" if rows[MOST_ROWS:] else ""
+            create_table_artifact(rows[:MOST_ROWS], "captures", tally(result) + cut)
+    if not result.changed_jobs:
+        return
+    from rankhouse.warehouse.catalog import open_catalog  # DuckDB is slow to import
+
+    if unshown := len(result.changed_jobs[_MOST_JOBS:]):
+        get_run_logger().info(f"{unshown} changed jobs get no summary; see `rankhouse status`")
+    with _unessential("the summaries of jobs"), closing(open_catalog(warehouse)) as db:
+        for job in result.changed_jobs[:_MOST_JOBS]:
+            if summary := job_summary(db, job):
+                create_markdown_artifact(summary, key_of("job", job), f"Job {as_text(job)}")
+
+
+def tally(result: IngestResult) -> str:
+    counts = {
+        "loaded": len(result.loaded),
+        "unchanged": len(result.unchanged),
+        "waiting": len(result.waiting),
+        "failed": len(result.failed),
+        "other errors": sum(problem.severity == "error" for problem in result.problems),
+    }
+    return (
+        ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "no captures"
+    )
+
+
+def capture_rows(result: IngestResult) -> list[dict[str, Any]]:
+    """One row for each capture or folder that there is news of, the worst first."""
+    waiting = {capture.path for capture in result.waiting}
+    rows = [
+        _row("failed" if each.severity == "error" else "warning", "", None, each.message, each.path)
+        for each in result.problems
+        if each.path not in waiting
+    ]
+    for each in result.captures:
+        problems = sorted(each.problems, key=lambda problem: problem.severity)
+        if problems or each.outcome != "unchanged":
+            outcome = "still broken" if each.outcome == "unchanged" else each.outcome
+            why = "; ".join(problem.message for problem in problems)
+            rows.append(_row(outcome, each.job, each.rank, why, each.path))
+    return sorted(rows, key=lambda row: _ORDER.index(row["outcome"]))
+
+
+def job_summary(db: "DuckDBPyConnection", job: str) -> str | None:
+    """Give None for a job that is gone, as when all its captures moved to another."""
+    if not (runs := _markdown_table(db, _RUNS, job)):
+        return None
+    findings = _markdown_table(db, _FINDINGS, job)
+    return "\n\n".join(
+        [
+            f"# Job {as_text(job)}",
+            "## Latest runs",
+            runs,
+            "## Top findings of the latest run",
+            findings or "No rule fired. The table `checks` says which rules could not run.",
+        ]
+    )
+
+
+def key_of(kind: str, name: str) -> str:
+    """Keys hold only a-z, 0-9 and dashes. The digest keeps apart names that differ otherwise."""
+    words = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:60].strip("-")
+    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
+    return "-".join(filter(None, (kind, words, digest)))
+
+
+def as_text(value: object) -> str:
+    """Write a value so that Markdown shows it as it is, on one line."""
+    line = _clipped("" if value is None else str(value))
+    return html.escape(_MARKUP.sub(r"\\\g<0>", line), quote=False)
+
+
+def _clipped(text: str) -> str:
+    line = " ".join(printable(text).splitlines())
+    return line if len(line) <= _LONGEST_TEXT else f"{line[:_LONGEST_TEXT]}..."
+
+
+def _row(outcome: str, job: str, rank: int | None, why: str, path: str) -> dict[str, Any]:
+    return {"outcome": outcome, "job": job, "rank": rank, "why": _clipped(why), "path": path}
+
+
+def _markdown_table(db: "DuckDBPyConnection", query: str, job: str) -> str:
+    answer = db.execute(query, {"job": job})
+    header = [name for name, *_ in answer.description]
+    rows: Sequence[Sequence[object]] = answer.fetchall()
+    lines = [header, ["---"] * len(header), *rows] if rows else []
+    return "\n".join(f"| {' | '.join(map(as_text, line))} |" for line in lines)
+
+
+@contextmanager
+def _unessential(what: str) -> Iterator[None]:
+    """An ingest is not failed for the sake of a picture of it."""
+    try:
+        yield
+    except (httpx.HTTPError, RankhouseError) as error:
+        get_run_logger().warning("cannot show %s: %s", what, cause_of(error))

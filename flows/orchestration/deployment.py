@@ -1,0 +1,98 @@
+"""The deployment of one `serve`, and its runs, as the Prefect API knows them."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeAlias
+from uuid import UUID
+
+from prefect import State
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.client.schemas.responses import SetStateStatus
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelled, Crashed, Pending
+
+from rankhouse.flows.orchestration.flow import ingest
+from rankhouse.flows.request import UsageError, parse_duration
+
+Schedule: TypeAlias = CronSchedule | IntervalSchedule
+
+_LONGEST_INTERVAL = timedelta(days=366)
+_UNDER_WAY = {"type": {"any_": [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]}}
+
+
+def schedule_of(every: str, cron: str | None) -> Schedule:
+    if cron is None:
+        if not 1 <= (seconds := parse_duration(every)) <= _LONGEST_INTERVAL.total_seconds():
+            raise UsageError(f"--every must be from 1s to 366d, not {every}")
+        return IntervalSchedule(interval=timedelta(seconds=seconds))
+    try:
+        return CronSchedule(cron=cron, timezone="UTC")
+    except ValueError as error:
+        raise UsageError(
+            f"expected a cron expression such as '*/15 * * * *', found {cron!r}"
+        ) from error
+
+
+class Deployment:
+    def __init__(
+        self, client: SyncPrefectClient, name: str, schedule: Schedule, parameters: dict[str, Any]
+    ) -> None:
+        """Register it, in place of any earlier one of that name.
+
+        It has no concurrency limit: Prefect would hold the slot of a killed run for minutes.
+        """
+        self._client = client
+        self.id = client.create_deployment(
+            client.create_flow(ingest),
+            name,
+            description="Started by `rankhouse serve`, which executes its runs one at a time.",
+            entrypoint="rankhouse.flows.ingest",
+            schedules=[DeploymentScheduleCreate(schedule=schedule, active=True)],
+            parameters=parameters,
+            parameter_openapi_schema=ingest.parameters.model_dump_for_openapi(),
+            enforce_parameter_schema=True,
+            paused=False,
+        )
+
+    def add_run(self, reason: str) -> None:
+        if not self._client.read_deployment(self.id).paused:
+            self._client.create_flow_run_from_deployment(self.id, tags=[reason])
+
+    def due_runs(self) -> list[FlowRun]:
+        """Give the runs whose time has come. Of the missed ticks, the last serves for all."""
+        due: list[Any] = self._client.get_scheduled_flow_runs_for_deployments(
+            [self.id], datetime.now(UTC)
+        )
+        missed = [run.id for run in due if run.auto_scheduled][:-1]
+        for run_id in missed:
+            self._client.delete_flow_run(run_id)
+        return [run for run in due if run.id not in missed]
+
+    def claim(self, run: FlowRun) -> bool:
+        return self._client.set_flow_run_state(run.id, Pending()).status is SetStateStatus.ACCEPT
+
+    def is_called_off(self, run_id: UUID) -> bool:
+        try:
+            return self._client.read_flow_run(run_id).state_type is StateType.CANCELLING
+        except ObjectNotFound:
+            return True
+
+    def end_abandoned_runs(self, *, on_purpose: bool = False) -> None:
+        """Call this only while no run is executing: any that seems to be has lost its process."""
+        ours = {"deployment_id": {"any_": [self.id]}, "state": _UNDER_WAY}
+        for run in self._client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(ours)):
+            end: State[Any] = Crashed(message="Its process died. The next run does its work")
+            if on_purpose or run.state_type is StateType.CANCELLING:
+                end = Cancelled(message="Stopped. The next run does its work")
+            its = {"flow_run_id": {"any_": [run.id]}, "state": _UNDER_WAY}
+            tasks = self._client.read_task_runs(task_run_filter=TaskRunFilter.model_validate(its))
+            for task in tasks:
+                self._client.set_task_run_state(task.id, State(type=end.type), force=True)
+            self._client.set_flow_run_state(run.id, end, force=True)
+
+    def pause(self) -> None:
+        """Or the server would go on scheduling runs that nothing executes."""
+        self._client.pause_deployment(self.id)
