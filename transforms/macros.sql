@@ -147,10 +147,11 @@ CREATE MACRO as_idle_clause(idle_ns) AS
     coalesce(' The device idled ' || as_ms(idle_ns) || ' meanwhile.', '');
 
 -- For calls that are known only by their total: how much of the steps the device idled.
-CREATE MACRO idle_shares() AS TABLE
+CREATE MACRO idle_shares(apis) AS TABLE
 SELECT
     capture,
     sum(step_ns) AS steps_ns,
     greatest(0, 1 - sum(computing_ns + exposed_communication_ns) / nullif(steps_ns, 0)) AS idle_share
-FROM step_breakdown
+FROM (SELECT DISTINCT capture FROM query_table(apis))
+JOIN step_breakdown USING (capture)
 GROUP BY capture;
