@@ -2,12 +2,13 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import duckdb
 
 from rankhouse.schemas import TABLES
+from rankhouse.schemas.errors import DISK_FULL
 from rankhouse.schemas.model import Stage
 from rankhouse.transforms.engine import Engine
 from rankhouse.transforms.rule import Rule, all_rules
@@ -38,8 +39,11 @@ class _Advisor:
         self._unit = unit
         self._members: dict[Any, list[Row]] = defaultdict(list)
         captures = "_captures" if unit == "capture" else "captures"
-        for capture in engine.records(f"SELECT * FROM {captures} WHERE status != 'failed'"):
-            self._members[capture[unit]].append(capture)
+        self._known_units: set[Any] = set()
+        for capture in engine.records(f"SELECT * FROM {captures}"):
+            self._known_units.add(capture[unit])
+            if capture["status"] != "failed":
+                self._members[capture[unit]].append(capture)
         self._having = self._find_data({need for rule in rules for need in rule.needs})
         self._version_keys = self._order_versions(rules)
 
@@ -50,17 +54,21 @@ class _Advisor:
         if not defect and None in reasons.values():
             try:
                 findings = self._run(rule)
-            except (duckdb.Error, ValueError) as error:
+            except (duckdb.Error, OSError, TypeError, ValueError) as error:
+                if isinstance(error, OSError) and error.errno in DISK_FULL:
+                    raise
                 defect = f"its SQL failed: {str(error).splitlines()[0]}"
         for unit, reason in reasons.items():
             result = {self._unit: unit, "rule": rule.name, "title": rule.title, "broken": False}
+            own = findings.get(unit, [])
+            reason = reason or min((row["skipped"] for row in own if "skipped" in row), default="")
             if reason or defect:
                 broken = not reason
                 yield result | {"outcome": "skipped", "reason": reason or defect, "broken": broken}
-            elif unit not in findings:
+            elif not own:
                 yield result | {"outcome": "passed"}
             else:
-                for finding in findings[unit]:
+                for finding in own:
                     advice = finding.get("advice") or rule.advice
                     fired = {"outcome": "fired", "reason": finding["evidence"], "advice": advice}
                     yield result | finding | fired
@@ -69,12 +77,17 @@ class _Advisor:
         statements = duckdb.extract_statements(rule.sql)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
             raise ValueError("a rule is one SELECT statement")
+        result = self._engine.execute(rule.sql)
+        columns = [name.lower() for name, *_ in result.description]
+        if missing := {self._unit, "evidence"}.difference(columns):
+            raise ValueError(f"it must return the columns {', '.join(sorted(missing))}")
         findings = defaultdict(list)
-        for row in self._engine.records(rule.sql):
-            if missing := {self._unit, "evidence"} - row.keys():
-                raise ValueError(f"it must return the columns {', '.join(sorted(missing))}")
+        for values in result.fetchall():
+            row = dict(zip(columns, values, strict=True))
+            if row[self._unit] not in self._known_units:
+                raise ValueError(f"it returned {row[self._unit]!r}, which is no {self._unit}")
             finding: Row = {"evidence": str(row["evidence"] or rule.title)}
-            for name, convert in (("rank", int), ("cost_ns", _whole_ns), ("advice", str)):
+            for name, convert in _OPTIONAL_COLUMNS.items():
                 if row.get(name) is not None:
                     finding[name] = convert(row[name])
             findings[row[self._unit]].append(finding)
@@ -109,7 +122,7 @@ class _Advisor:
         for table, own in by_table.items():
             counts = ", ".join(f"count({need if '.' in need else '*'}) > 0" for need in own)
             unit_is_column = self._unit in TABLES[table].column_names
-            source = table if unit_is_column else f"{table} JOIN _run_assignments USING (capture)"
+            source = table if unit_is_column else f"{table} JOIN captures USING (capture)"
             queries.append(
                 f"SELECT {self._unit}, list_where([{', '.join(map(literal, own))}], [{counts}]) "
                 f"FROM {source} GROUP BY 1"
@@ -136,5 +149,19 @@ class _Advisor:
 def _whole_ns(cost: Any) -> int:
     try:
         return max(-1, min(round(cost), 2**62))
-    except (TypeError, OverflowError) as error:
+    except (TypeError, OverflowError, ValueError) as error:
         raise ValueError(f"cost_ns must be a finite number, not {cost!r}") from error
+
+
+def _rank(rank: Any) -> int:
+    if not isinstance(rank, int) or abs(rank) >= 2**63:
+        raise ValueError(f"rank must be a whole number, not {rank!r}")
+    return rank
+
+
+_OPTIONAL_COLUMNS: dict[str, Callable[[Any], Any]] = {
+    "rank": _rank,
+    "cost_ns": _whole_ns,
+    "advice": str,
+    "skipped": str,
+}

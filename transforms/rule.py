@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
@@ -9,10 +10,13 @@ from rankhouse.schemas import TABLES
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.schemas.model import Stage
 from rankhouse.transforms.settings import Settings
-from rankhouse.transforms.sql_text import read_sql_folder, tables_read_by
+from rankhouse.transforms.sql_text import read_sql, read_sql_folder, tables_read_by
 
 _KEYS = "title|scope|needs|ranks|frameworks|cann_version|framework_version|advice"
 _ENTRY = re.compile(rf"^-- ?({_KEYS}):(.*(?:\n--  .*)*)", re.MULTILINE)
+_LABEL = re.compile(r"^-- ?(\w+):", re.MULTILINE)
+_TABLE_MACRO = re.compile(r"CREATE MACRO (\w+)\([^)]*\) AS TABLE(.*?);$", re.DOTALL | re.MULTILINE)
+_FRAMEWORKS = ("pytorch", "mindspore")
 _BOUND = re.compile(r"(>=|<=|<|>|==)\s*(\d+\.\d\S*)")
 _SCOPES = {"capture": Stage.CAPTURE, "run": Stage.JOB}
 _AFTER_THE_RULES = {"findings", "checks", "problems", "_run_rule_results", "_capture_rule_results"}
@@ -35,6 +39,9 @@ class Rule:
     def inputs(self) -> set[str]:
         """The tables that it may read, of those that exist by the time it runs."""
         named = tables_read_by(self.sql, generous=True) | {n.split(".")[0] for n in self.needs}
+        for macro, tables in _tables_behind_macros().items():
+            if macro in self.sql.lower():
+                named |= tables
         return {name for name in named if _is_ready(name, self.stage)}
 
 
@@ -60,12 +67,19 @@ def _built_in() -> dict[str, str]:
 
 
 @cache
+def _tables_behind_macros() -> dict[str, set[str]]:
+    macros = _TABLE_MACRO.findall(read_sql("macros.sql"))
+    return {name: tables_read_by(body) for name, body in macros}
+
+
+@cache
 def parse_rule(name: str, sql: str) -> Rule:
     """A bad header makes a rule that is skipped with the reason, so it stops no other."""
     header = {
         key: " ".join(value.replace("\n--", " ").split()) for key, value in _ENTRY.findall(sql)
     }
     try:
+        _refuse_misspelt_keys(sql)
         stage = _scope(header.get("scope", "capture"))
         return Rule(
             name,
@@ -74,8 +88,8 @@ def parse_rule(name: str, sql: str) -> Rule:
             title=header.get("title", name),
             advice=header.get("advice", ""),
             needs=tuple(_need(need, stage) for need in _items(header.get("needs", ""))),
-            least_ranks=int(header.get("ranks", 1)),
-            frameworks=_items(header.get("frameworks", "").lower()),
+            least_ranks=_least_ranks(header.get("ranks", "1"), stage),
+            frameworks=tuple(map(_framework, _items(header.get("frameworks", "").lower()))),
             version_bounds=tuple(
                 (column, *_bound(bound))
                 for column in ("cann_version", "framework_version")
@@ -84,6 +98,28 @@ def parse_rule(name: str, sql: str) -> Rule:
         )
     except ValueError as error:
         return Rule(name, sql, defect=f"its header is wrong: {error}")
+
+
+def _refuse_misspelt_keys(sql: str) -> None:
+    """A lost `needs` would make a rule pass where it has no data. Other labels are comments."""
+    keys = _KEYS.split("|")
+    for label in _LABEL.findall(sql):
+        if label not in keys and (meant := get_close_matches(label.lower(), keys, cutoff=0.85)):
+            raise ValueError(f"there is no key `{label}`; write `{meant[0]}`")
+
+
+def _least_ranks(text: str, stage: Stage) -> int:
+    if not text.isdecimal():
+        raise ValueError(f"ranks is a whole number, not {text!r}")
+    if int(text) > 1 and stage is not Stage.JOB:
+        raise ValueError("a rule on several ranks needs `scope: run`")
+    return int(text)
+
+
+def _framework(name: str) -> str:
+    if name not in _FRAMEWORKS:
+        raise ValueError(f"frameworks are {' and '.join(_FRAMEWORKS)}, not {name!r}")
+    return name
 
 
 def _items(value: str) -> tuple[str, ...]:

@@ -1,10 +1,24 @@
 -- findings: one row per rule that fired. A rule's cost is over all steps; here it is per step,
 -- and never more than the step.
-WITH fired AS (
-    SELECT run, result.rank, rule, title, evidence, advice, cost_ns, captures.steps, step_ns
+-- In a capture that has only data-pipeline files, each fetch of a batch is a step.
+WITH fetches AS (
+    SELECT
+        capture,
+        count(*) AS batches,
+        (max(clock_ns + wait_ns) - min(clock_ns)) / batches AS batch_ns
+    FROM get_next_waits
+    GROUP BY ALL
+),
+
+fired AS (
+    SELECT
+        run, result.rank, rule, title, evidence, advice, cost_ns,
+        coalesce(nullif(captures.steps, 0), batches) AS steps,
+        coalesce(step_ns, batch_ns) AS step_ns
     FROM _capture_rule_results AS result
     JOIN captures USING (capture)
     JOIN _extents USING (capture)
+    LEFT JOIN fetches USING (capture)
     WHERE outcome = 'fired'
 
     UNION ALL

@@ -1,0 +1,45 @@
+-- title: Attention kernels use the cores poorly
+-- needs: kernel_details.input_shapes, kernel_details.aic_mte2_ratio
+-- advice: Make the head size and the sequence length multiples of 128. Where they are already,
+--   pass a sparse_mode instead of a full mask, or give each call a larger batch.
+WITH shapes AS (
+    SELECT
+        capture, op_type, input_shapes, output_shapes,
+        sum(duration_ns) AS total_ns,
+        round(weighted_avg(aic_mte2_ratio, duration_ns), 6) AS mte2,
+        round(weighted_avg(
+            if(ends_with(op_type, 'Grad'), aic_fixpipe_ratio, aiv_vec_ratio), duration_ns
+        ), 6) AS main_pipe
+    FROM kernel_details
+    WHERE is_attention(op_type)
+    GROUP BY ALL
+),
+
+judged AS (
+    SELECT
+        *,
+        parse_shapes(input_shapes) AS inputs,
+        -- The shapes do not name their layout, but the softmax statistics are always
+        -- (batch, heads, sequence, 8), or (tokens, heads, 8) for packed sequences.
+        [
+            shape FOR shape IN parse_shapes(output_shapes) || inputs[4:]
+            IF len(shape) >= 3 AND shape[-1] = 8
+        ][1] AS softmax,
+        coalesce(
+            try_cast(8 * elements(inputs[1]) / nullif(elements(softmax), 0) AS BIGINT), inputs[1][4]
+        ) AS head_size,
+        CASE
+            WHEN head_size % 128 != 0 THEN format('head size {}', head_size)
+            WHEN len(softmax) = 4 AND softmax[3] % 128 != 0 THEN format('sequence {}', softmax[3])
+            WHEN mte2 < 0.8 AND main_pipe < 0.75
+                THEN format('loading {}, main pipe {}', as_percent(mte2), as_percent(main_pipe))
+        END AS flaw
+    FROM shapes
+)
+
+SELECT
+    capture,
+    top_items(format('{} took {} ({})', op_type, as_ms(total_ns), flaw), total_ns) || '.' AS evidence
+FROM judged
+WHERE flaw IS NOT NULL
+GROUP BY capture
