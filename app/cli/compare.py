@@ -85,7 +85,8 @@ def _show(comparison: "Comparison") -> None:
         f"The step went from {duration(step.base_ns)} to {duration(step.new_ns)} "
         f"({comparison.change_percent:+z.1f}%).",
     )
-    _show_ops("Op types", comparison.op_types)
+    if len(comparison.op_types) < len(comparison.ops):  # or both tables would say the same
+        _show_ops("Op types", comparison.op_types)
     by_status = {
         "matched": "Ops in both runs",
         "appeared": "Only in NEW",

@@ -21,7 +21,6 @@ _BLUE, _SKY, _ORANGE, _RED, _GREEN, _PINK = _COLOURS = (
 _GREY, _GRID = "#9aa5b1", "#e8ebef"
 PART_COLOURS = dict(zip(STEP_PARTS, (_PINK, _BLUE, _ORANGE, _GREY, _GREEN), strict=True))
 MOST_BARS = 32
-_MOST_WAITS = 10
 _MOST_LABELLED_CELLS = 16
 
 
@@ -107,26 +106,28 @@ def _per_rank(
             shape = {"orientation": "h", "x": values, "y": labels}
         else:
             marker["symbol"] = ["circle-open" if row.get("vendor") else "circle" for row in rows]
-            marker["size"] = 5
+            marker["size"] = 6
             shape = {"mode": "markers", "x": [row["rank"] for row in rows], "y": values}
         traces.append(_trace("bar" if as_bars else "scatter", name, hover, marker=marker, **shape))
     if not as_bars:
         return _figure(
             traces, 360, _titled("rank", zeroline=False), _titled(title, rangemode="tozero")
         )
-    row_height = 24 if stacked else 12 + 9 * len(series)
+    row_height = 24 if stacked else 14 + 6 * len(series)
     return _figure(
         traces,
         90 + row_height * max(len(rows), 2),
         _titled(title),
-        {"type": "category", "autorange": "reversed", "dtick": 1, "ticksuffix": " "},
+        {
+            "type": "category",
+            "autorange": "reversed",
+            "dtick": 1,
+            "ticksuffix": " ",
+            "showgrid": False,
+        },
         barmode="relative" if stacked else "group",
         bargap=0.25,
     )
-
-
-def _as_duration(row: Row, column: str) -> str:
-    return duration(row[column])
 
 
 def _steps(ranks: list[Row]) -> Figure:
@@ -142,20 +143,25 @@ def _steps(ranks: list[Row]) -> Figure:
 
 
 def _waits(ranks: list[Row]) -> Figure:
+    # Summed over a thousand others, the wait caused would dwarf every rank's own.
+    profiled = sum(rank["profiled"] for rank in ranks)
+    rows = [
+        rank | {"caused_ns": rank["wait_caused_ns"] / max(profiled - rank["profiled"], 1) or None}
+        for rank in sorted(ranks, key=lambda rank: rank["rank"])
+    ]
     series = {
-        "wait_caused_ns": ("wait it causes, summed over the others", _RED),
         "wait_suffered_ns": ("its own wait", _SKY),
+        "caused_ns": ("wait it causes, per other rank", _RED),
     }
-    return _per_rank(ranks[:_MOST_WAITS], series, "ms a step", 1e-6, _as_duration)
+    return _per_rank(rows, series, "ms a step", 1e-6, lambda row, column: duration(row[column]))
 
 
 def _mfu(ranks: list[Row]) -> Figure:
-    series = {
-        "matmul_mfu": ("matmul MFU", _BLUE),
-        "step_mfu": ("step MFU", _GREEN),
-        "covered_share": ("kernel time covered", _GREY),
-    }
-    return _per_rank(ranks, series, "%", 100, lambda row, column: percent(row[column]))
+    def describe(row: Row, column: str) -> str:
+        return f"{percent(row[column])}, covering {percent(row['covered_share'])} of kernel time"
+
+    series = {"matmul_mfu": ("matmul MFU", _BLUE), "step_mfu": ("step MFU", _GREEN)}
+    return _per_rank(ranks, series, "% of the peak", 100, describe)
 
 
 def _fops(ranks: list[Row]) -> Figure:

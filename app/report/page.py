@@ -1,5 +1,6 @@
 """Fill the templates, and put the chart library inside the page."""
 
+from collections.abc import Callable
 from importlib.metadata import distribution, version
 from pathlib import Path
 
@@ -41,9 +42,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "duration": lambda ns: "" if ns is None else duration(ns),
-        "percent": lambda share, sign="": "" if share is None else percent(share, sign),
-        "number": lambda number, decimals=0: "" if number is None else f"{number:,.{decimals}f}",
+        "duration": _blank_if_none(duration),
+        "percent": _blank_if_none(percent),
+        "number": _blank_if_none(lambda number, decimals=0: f"{number:,.{decimals}f}"),
         "ranks": name_ranks,
     }
     environment.globals |= {
@@ -53,6 +54,10 @@ def _environment() -> Environment:
         "MOST_BARS": MOST_BARS,
     }
     return environment
+
+
+def _blank_if_none(write: Callable[..., str]) -> Callable[..., str]:
+    return lambda value, *options: "" if value is None else write(value, *options)
 
 
 def _chart_library() -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rankhouse.figures import duration, name_ranks, percent
+from rankhouse.figures import duration, name_ranks
 from rankhouse.report.facts import Facts, Row
 
 CAUSES = {
@@ -37,9 +37,9 @@ def _step(run: Row) -> str:
     computing, exposed = run["computing_ns"], run["exposed_communication_ns"]
     subject = "There are no step marks. The capture" if run["unmarked"] else "A step"
     return (
-        f"{subject} takes {duration(step_ns)}: {percent(computing / step_ns)} computing, "
-        f"{percent(exposed / step_ns)} exposed communication and "
-        f"{percent(max(0, step_ns - computing - exposed) / step_ns)} idle."
+        f"{subject} takes {duration(step_ns)}: {computing / step_ns:.0%} computing, "
+        f"{exposed / step_ns:.0%} exposed communication and "
+        f"{max(0, step_ns - computing - exposed) / step_ns:.0%} idle."
     )
 
 
@@ -60,7 +60,7 @@ def _stragglers(ranks: list[Row]) -> Iterator[str]:
             f"{duration(heavy[0]['delay_ns'])} a step."
         )
     if sum(rank["profiled"] for rank in ranks) > 1 and not any(rank["cause"] for rank in ranks):
-        yield "No rank holds up the others."
+        yield "No profiled rank holds up the others."
 
 
 def _links(slow: list[Row]) -> Iterator[str]:
@@ -82,7 +82,8 @@ def _input(queues: list[Row]) -> Iterator[str]:
 
 def _first_finding(run: Row, findings: list[Row]) -> Iterator[str]:
     if findings and findings[0]["priority"] != "low":
-        yield f"Start with “{findings[0]['title']}”, the costliest finding."
+        title, cost = findings[0]["title"], duration(findings[0]["cost_ns"])
+        yield f"The costliest finding is “{title}”, at {cost} a step."
     elif run["step_ns"] and run["rules_run"]:
         yield "No finding is priced at 3% of the step or more."
 

@@ -7,7 +7,7 @@ SELECT
     stage,
     cause,
     delay_share,
-    COLUMNS(['delay_ns', 'wait_caused_ns', 'p2p_wait_caused_ns', 'wait_suffered_ns'])
+    COLUMNS(['delay_ns', 'wait_caused_ns', 'wait_suffered_ns'])
         / (SELECT greatest(steps, 1) FROM of_run('runs'))
 FROM of_run('stragglers')
 LEFT JOIN of_run('captures') USING (job, run, rank)
