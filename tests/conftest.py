@@ -1,10 +1,12 @@
 import os
+import shutil
 from contextlib import closing
 
 import pytest
-from support import SHARED, load, require
+from support import SHARED, SMALL, load, require
 
 from rankhouse.schemas import TABLES
+from rankhouse.synthetic import write_cluster
 from rankhouse.transforms.engine import Engine
 from rankhouse.transforms.recipes import table_sql
 from rankhouse.transforms.settings import Settings
@@ -68,3 +70,16 @@ def run_transform(engine_with, tmp_path):
             return engine.execute(f"SELECT {columns} FROM {name}").fetchall()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _small_job(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small") / "job"
+    write_cluster(folder, SMALL)
+    return folder
+
+
+@pytest.fixture
+def job(_small_job, tmp_path):
+    """A generated job of three ranks in database form, which the test may change."""
+    return shutil.copytree(_small_job, tmp_path / "profiles/job")

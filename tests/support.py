@@ -16,10 +16,12 @@ from rankhouse.flows.request import Request
 from rankhouse.flows.work import perform
 from rankhouse.lookup import records
 from rankhouse.schemas import PUBLIC_TABLES
+from rankhouse.synthetic import Cluster
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SHARED = REPOSITORY.parent / "shared"
 COMMAND = [sys.executable, "-m", "rankhouse"]
+SMALL = Cluster(ranks=3, steps=2, layers=1)
 
 
 def require(present, reason):
@@ -90,3 +92,13 @@ def snapshot(warehouse):
                 f"SELECT count(*), sum(hash(row({columns})::VARCHAR)) FROM {table.name}"
             ).fetchone()
     return content
+
+
+def ranks_of(job):
+    """Give a generated job's capture folders, by rank."""
+    infos = job.glob("*/profiler_info_*.json")
+    return [path.parent for path in sorted(infos, key=lambda path: int(path.stem.split("_")[-1]))]
+
+
+def outcomes(result):
+    return [capture.outcome for capture in result.captures]
