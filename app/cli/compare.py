@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_OPS = 10
 _LONGEST_DETAIL = 60
-_TIMES = ("base ms", "new ms", "change", "noise", "")
+_CHANGE = ("change", "noise", "")
 _AGAINST_NOISE = {True: "beyond", False: "within", None: ""}
 
 
@@ -80,8 +80,11 @@ def _show(comparison: "Comparison") -> None:
         print(plain(f"{label} {side.job}@{side.run} ({size})"))
     step = comparison.step
     print_table(
-        ("part", *_TIMES),
-        [(part.name, *_times(part)) for part in (*comparison.parts, step)],
+        ("part", "base ms", "new ms", *_CHANGE),
+        [
+            (part.name, _Milliseconds(part.base_ns), _Milliseconds(part.new_ns), *_change(part))
+            for part in (*comparison.parts, step)
+        ],
         f"The step went from {duration(step.base_ns)} to {duration(step.new_ns)} "
         f"({comparison.change_percent:+z.1f}%).",
     )
@@ -107,7 +110,8 @@ def _show_ops(title: str, ops: Sequence["OpChange"]) -> None:
     rows = [
         (
             _describe(op),
-            *_times(op),
+            _Milliseconds(op.base_ns),
+            *_change(op),
             _calls(op),
             _Milliseconds(op.from_count_ns, "+"),
             _Milliseconds(op.from_time_per_call_ns, "+"),
@@ -115,7 +119,7 @@ def _show_ops(title: str, ops: Sequence["OpChange"]) -> None:
         for op in ops[:_MOST_OPS]
     ]
     if rows:
-        print_table(("op", *_TIMES, "calls", "by count", "by time/call"), rows, title)
+        print_table(("op", "base ms", *_CHANGE, "calls", "by count", "by time"), rows, title)
 
 
 def _describe(op: "OpChange") -> str:
@@ -131,10 +135,8 @@ def _calls(op: "OpChange") -> str:
     return was if was == now else f"{was} -> {now}"
 
 
-def _times(change: "Change") -> tuple[object, ...]:
+def _change(change: "Change") -> tuple[object, ...]:
     return (
-        _Milliseconds(change.base_ns),
-        _Milliseconds(change.new_ns),
         _Milliseconds(change.change_ns, "+"),
         "unknown" if change.noise_ns is None else _Milliseconds(change.noise_ns),
         _AGAINST_NOISE[change.beyond_noise],

@@ -10,13 +10,13 @@ from rankhouse.report.facts import Facts, Row
 Figure = dict[str, Any]
 
 # After Okabe and Ito, whose colours stay apart for colour-blind readers.
-_BLUE, _SKY, _ORANGE, _RED, _GREEN, _PINK = _COLOURS = (
-    "#2a6fb0",
-    "#8cc3e8",
-    "#e9a23b",
+_RED, _BLUE, _ORANGE, _GREEN, _PINK, _SKY = _COLOURS = (
     "#cf4a26",
+    "#2a6fb0",
+    "#e9a23b",
     "#2a9d7c",
     "#c47aa8",
+    "#8cc3e8",
 )
 _GREY, _GRID = "#9aa5b1", "#e8ebef"
 PART_COLOURS = dict(zip(STEP_PARTS, (_PINK, _BLUE, _ORANGE, _GREY, _GREEN), strict=True))
@@ -148,6 +148,7 @@ def _waits(ranks: list[Row]) -> Figure:
     rows = [
         rank | {"caused_ns": rank["wait_caused_ns"] / max(profiled - rank["profiled"], 1) or None}
         for rank in sorted(ranks, key=lambda rank: rank["rank"])
+        if rank["profiled"] or rank["wait_caused_ns"]
     ]
     series = {
         "wait_suffered_ns": ("its own wait", _SKY),

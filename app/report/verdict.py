@@ -22,7 +22,7 @@ def verdict(facts: Facts) -> list[str]:
     if not run["ranks_loaded"]:
         return ["No capture of this run could be loaded. The errors below say why."]
     return [
-        _step(run),
+        *_step(run),
         *_stragglers(facts["stragglers"]),
         *_links(facts["slow_links"]),
         *_input(facts["queues"]),
@@ -31,16 +31,17 @@ def verdict(facts: Facts) -> list[str]:
     ]
 
 
-def _step(run: Row) -> str:
+def _step(run: Row) -> Iterator[str]:
     if not (step_ns := run["step_ns"]):
-        return "The captures hold no kernels or step times, so the step cannot be broken down."
-    computing, exposed = run["computing_ns"], run["exposed_communication_ns"]
+        return
+    computing, exposed = run["computing_ns"] / step_ns, run["exposed_communication_ns"] / step_ns
     subject = "There are no step marks. The capture" if run["unmarked"] else "A step"
-    return (
-        f"{subject} takes {duration(step_ns)}: {computing / step_ns:.0%} computing, "
-        f"{exposed / step_ns:.0%} exposed communication and "
-        f"{max(0, step_ns - computing - exposed) / step_ns:.0%} idle."
+    yield (
+        f"{subject} takes {duration(step_ns)}: {computing:.0%} computing, "
+        f"{exposed:.0%} exposed communication, {max(0, 1 - computing - exposed):.0%} idle."
     )
+    if computing + exposed > 1.01:
+        yield "That is over 100% because the host ends its steps ahead of the device."
 
 
 def _stragglers(ranks: list[Row]) -> Iterator[str]:
@@ -81,13 +82,16 @@ def _input(queues: list[Row]) -> Iterator[str]:
 
 
 def _first_finding(run: Row, findings: list[Row]) -> Iterator[str]:
-    if findings and findings[0]["priority"] != "low":
-        title, cost = findings[0]["title"], duration(findings[0]["cost_ns"])
-        yield f"The costliest finding is “{title}”, at {cost} a step."
+    if urgent := [finding for finding in findings if finding["priority"] != "low"]:
+        cost_ns = urgent[0]["cost_ns"]
+        cost = f", which costs {duration(cost_ns)} a step" if cost_ns else ""
+        yield f"The top finding is “{urgent[0]['title']}”{cost}."
     elif run["step_ns"] and run["rules_run"]:
-        yield "No finding is priced at 3% of the step or more."
+        yield "No finding is of high or medium priority."
 
 
 def _coverage(run: Row) -> Iterator[str]:
+    if not run["step_ns"]:
+        yield "The captures hold no kernels or step times, so the step cannot be broken down."
     if run["ranks_loaded"] < run["ranks_expected"]:
         yield f"This rests on {run['ranks_loaded']:,} of {run['ranks_expected']:,} ranks."

@@ -11,8 +11,11 @@ WITH recording AS (
 ),
 
 rules AS (
-    SELECT count(*) AS rules, count(*) FILTER (ran) AS rules_run
-    FROM (SELECT bool_or(outcome != 'skipped') AS ran FROM of_run('checks') GROUP BY rule)
+    SELECT
+        count(DISTINCT rule) AS rules,
+        count(DISTINCT rule) FILTER (outcome != 'skipped') AS rules_run,
+        count(DISTINCT rule) FILTER (outcome = 'skipped') AS rules_skipped
+    FROM of_run('checks')
 )
 
 SELECT
