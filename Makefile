@@ -11,7 +11,7 @@ EDITABLE := --config-settings editable_mode=strict --editable
 demo: .venv/linked
 	$(BIN)/rankhouse demo
 
-test: .venv/dev
+test: .venv/dev .venv/oldest-duckdb
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev
@@ -37,3 +37,7 @@ benchmark: .venv/dev
 .venv/dev: .venv/pyvenv.cfg pyproject.toml $(SOURCE_FOLDERS)
 	$(INSTALL) $(EDITABLE) '.[dev]'
 	@touch .venv/linked $@
+
+# The oldest client that must be able to open the catalog.
+.venv/oldest-duckdb: .venv/pyvenv.cfg
+	PIP_CONSTRAINT= $(INSTALL) --target $@ 'duckdb==1.4.*'

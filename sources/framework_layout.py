@@ -54,7 +54,10 @@ def output_folder(folder: Listing) -> Listing | None:
     if holds_output(folder):
         return folder
     if holds_rank_info(folder):
-        return next(filter(holds_output, map(folder.child, folder.folders)), None)
+        children = map(folder.child, folder.folders)
+        parsed = [each for each in children if holds_output(each) or OUTPUT_FOLDER in each.folders]
+        if len(parsed) == 1 and holds_output(parsed[0]) and not holds_rank_info(parsed[0]):
+            return parsed[0]
     return None
 
 

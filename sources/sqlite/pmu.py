@@ -22,6 +22,7 @@ _FIELDS = {
 }
 _SCHEMA = pa.schema([(name, field.kind.type) for name, field in _FIELDS.items()])
 ROWS_AT_ONCE = 1_500_000
+KEYS_PER_BLOCK = 2**14
 _RUNS_PER_KEY = 2**24
 
 
@@ -55,7 +56,7 @@ def _split_by_key(
             writers = [stack.enter_context(pa.ipc.new_stream(path, _SCHEMA)) for path in paths]
             for batch in batches:
                 # Neighbouring keys stay together, which keeps the filters and the Parquet small.
-                block = pc.abs(pc.divide(batch["key"].fill_null(0), 2**14))
+                block = pc.abs(pc.divide(batch["key"].fill_null(0), KEYS_PER_BLOCK))
                 part = pc.subtract(block, pc.multiply(pc.divide(block, parts), parts))
                 for number in pc.unique(part).to_pylist():
                     writers[number].write_batch(batch.filter(pc.equal(part, number)))

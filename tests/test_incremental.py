@@ -1,0 +1,115 @@
+"""Only what changed is redone, and nothing stored is lost."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from support import edit, load, outcomes, profiler_db, ranks_of, rows, snapshot
+
+from rankhouse.flows import work
+from rankhouse.sources import capture as capture_module
+
+SHIFT_STEPS = "UPDATE STEP_TIME SET endNs = endNs + 1000"
+STEP_LENGTHS = "SELECT rank, step, step_ns FROM step_breakdown ORDER BY ALL"
+
+
+def parquet_files(warehouse):
+    return {path.relative_to(warehouse) for path in warehouse.rglob("*.parquet")}
+
+
+def test_new_and_changed_ranks_end_equal_to_a_clean_ingest(job, warehouse, tmp_path):
+    *_, changed, late = ranks_of(job)
+    parked = late.rename(tmp_path / "parked")
+    load(job, warehouse)
+    parked.rename(late)
+    edit(profiler_db(changed), SHIFT_STEPS)
+    assert outcomes(load(job, warehouse)) == ["unchanged", "loaded", "loaded"]
+    load(job, tmp_path / "clean")
+    assert snapshot(warehouse) == snapshot(tmp_path / "clean")
+
+
+def test_a_commit_that_is_only_in_the_wal_file_is_a_change(job, warehouse):
+    with closing(sqlite3.connect(profiler_db(ranks_of(job)[0]), isolation_level=None)) as writer:
+        writer.execute("PRAGMA journal_mode = WAL")
+        load(job, warehouse)
+        (rank, step, length), *_ = rows(warehouse, STEP_LENGTHS)
+        writer.execute(SHIFT_STEPS)
+        assert outcomes(load(job, warehouse)) == ["loaded", "unchanged", "unchanged"]
+    assert rows(warehouse, STEP_LENGTHS)[0] == (rank, step, length + 1000)
+
+
+def test_deleting_sources_deletes_nothing(job, warehouse):
+    load(job, warehouse)
+    before = snapshot(warehouse)
+    whole, in_part, _ = ranks_of(job)
+    shutil.rmtree(whole)
+    profiler_db(in_part).unlink()
+    assert outcomes(load(job, warehouse)) == ["unchanged", "unchanged"]
+    assert snapshot(warehouse) == before
+
+
+def test_a_failed_reload_keeps_the_last_good_data_until_it_is_mended(job, warehouse):
+    load(job, warehouse)
+    before = snapshot(warehouse)
+    path = profiler_db(ranks_of(job)[1])
+    content = path.read_bytes()
+    path.write_bytes(content[:5000])
+    assert outcomes(load(job, warehouse)) == ["unchanged", "failed", "unchanged"]
+    assert {name for name, rows in snapshot(warehouse).items() if rows != before[name]} == {
+        "problems"
+    }
+    assert rows(warehouse, "SELECT message LIKE '%truncated%is kept' FROM problems") == [(True,)]
+
+    assert load(job, warehouse).ok
+    path.write_bytes(content)
+    assert outcomes(load(job, warehouse)) == ["unchanged", "loaded", "unchanged"]
+    assert snapshot(warehouse) == before
+
+
+@pytest.mark.parametrize(("settle", "outcome"), [(None, "failed"), (0, "waiting")])
+def test_a_capture_that_changes_while_read_is_not_published(
+    job, warehouse, monkeypatch, settle, outcome
+):
+    read = work.read_capture
+
+    def read_while_the_profiler_writes(capture, *arguments, **options):
+        reading = read(capture, *arguments, **options)
+        if capture.rank == 1:
+            edit(profiler_db(capture.folder), SHIFT_STEPS)
+        return reading
+
+    with monkeypatch.context() as patch:
+        patch.setattr(work, "read_capture", read_while_the_profiler_writes)
+        assert outcomes(load(job, warehouse, settle=settle)) == ["loaded", outcome, "loaded"]
+    assert rows(warehouse, "SELECT DISTINCT rank FROM tasks ORDER BY 1") == [(0,), (2,)]
+    assert outcomes(load(job, warehouse)) == ["unchanged", "loaded", "unchanged"]
+
+
+def test_a_fresh_copy_waits_to_settle_even_with_old_modification_times(job, warehouse):
+    for path in job.rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    assert outcomes(load(job, warehouse, settle="1h")) == ["waiting"] * 3
+    assert rows(warehouse, "SELECT count(*) FROM problems WHERE message LIKE '%settle'") == [(3,)]
+    assert outcomes(load(job, warehouse, settle=0)) == ["loaded"] * 3
+    assert rows(warehouse, "FROM problems") == []
+
+
+def test_a_new_reader_reads_everything_again(job, warehouse, monkeypatch):
+    load(job, warehouse)
+    monkeypatch.setattr(capture_module, "READER_VERSION", capture_module.READER_VERSION + 1)
+    assert outcomes(load(job, warehouse)) == ["loaded"] * 3
+
+
+def test_a_setting_redoes_only_the_tables_that_depend_on_it(job, warehouse):
+    load(job, warehouse)
+    before = parquet_files(warehouse)
+    assert set(outcomes(load(job, warehouse, peak_tflops=100))) == {"unchanged"}
+    redone = {path.stem for path in parquet_files(warehouse) - before}
+    assert redone >= {"hardware", "mfu", "runs"}
+    assert redone.isdisjoint({"kernel_details", "step_breakdown", "stragglers"})
+    assert load(job, warehouse).changed_jobs == ()
+    assert rows(warehouse, "SELECT DISTINCT peak_tflops, source FROM hardware") == [
+        (100, "setting")
+    ]
