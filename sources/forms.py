@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from rankhouse.schemas import staging
-from rankhouse.sources.batches import Batches
+from rankhouse.sources.batches import Batch, Batches
 from rankhouse.sources.capture import Capture, Role
 from rankhouse.sources.errors import Notes, SourceError
 from rankhouse.sources.identity import Identity
@@ -184,10 +186,12 @@ class Reader:
             kernel_csv = capture.files.get(Role.OP_SUMMARY_CSV, ())
         has_tasks, tasks_from_trace = True, False
         if tasks:
-            yield from self._sqlite_tasks(*tasks, only_as_labels=bool(kernel_csv))
+            batches = self._sqlite_tasks(*tasks, only_as_labels=bool(kernel_csv))
+            yield from _numbered_apart(batches) if kernel_csv else batches
         elif unified and has_unified_tasks:
             self._settle_format(Role.MSPROF_DB)
-            yield from self._unified_tasks(unified, only_as_labels=bool(kernel_csv))
+            batches = self._unified_tasks(unified, only_as_labels=bool(kernel_csv))
+            yield from _numbered_apart(batches) if kernel_csv else batches
         elif paths := capture.files.get(Role.TASK_TIME_CSV):
             from rankhouse.sources.text.tasks import read_task_time
 
@@ -320,6 +324,17 @@ class Reader:
         placed = "cluster_import" in facts and "monotonic_offset_ns" in facts
         if placed and (db := self._open(Role.CLUSTER_STEPS_DB)):
             yield from msprof.read_iterations(db, facts["rank"], facts["monotonic_offset_ns"])
+
+
+def _numbered_apart(batches: Batches) -> Batches:
+    """A CSV numbers its kernels from 0, so the descriptions beside it must keep below that."""
+    first = -(2**62)
+    for table, columns in batches:
+        if table is staging.KERNELS:
+            count = len(columns["kind"])
+            columns = {**columns, "seq": pa.arange(first, first + count)}
+            first += count
+        yield Batch(table, columns)
 
 
 def _row_count(db: Database, table: str) -> int:
