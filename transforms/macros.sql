@@ -155,3 +155,5 @@ SELECT
 FROM (SELECT DISTINCT capture FROM query_table(apis))
 JOIN step_breakdown USING (capture)
 GROUP BY capture;
+
+CREATE MACRO as_count(n, noun) AS n || ' ' || noun || if(n = 1, '', 's');
