@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 from rankhouse.exports import fops, kernels, minddata, summaries
 from rankhouse.exports.destination import folders_for, refuse_source_folder
 from rankhouse.exports.selection import Kind, select_captures, with_data
+from rankhouse.schemas.errors import RankhouseError
 
 __all__ = ["export"]
 
@@ -43,6 +44,8 @@ def export(
         write = partial(fops.write, model=model, iteration=iteration)
     folders = folders_for(captures, folder)
     refuse_source_folder(db, {folder, *folders})
+    if folder.is_file():
+        raise RankhouseError(f"{folder} is a file; -o takes the folder to write into")
     for capture, own_folder in zip(captures, folders, strict=True):
         own_folder.mkdir(parents=True, exist_ok=True)
         yield from write(db, capture, own_folder)
