@@ -27,8 +27,9 @@ op_types AS (
 SELECT
     capture,
     outside_ns AS cost_ns,
-    top_items(format('{} took {} in {} calls', op_type, as_ms(total_ns), calls), total_ns) || '.'
-        AS evidence,
+    top_items(
+        format('{} took {} in {}', op_type, as_ms(total_ns), as_count(calls, 'call')), total_ns
+    ) || '.' AS evidence,
     concat_ws(
         ' ',
         'Find the callers in kernel_details.framework_op, and use a data type or an equivalent op '

@@ -15,26 +15,35 @@ WITH shapes AS (
     GROUP BY ALL
 ),
 
-judged AS (
+-- The shapes do not name their layout, but the softmax statistics are always
+-- (batch, heads, sequence, 8), or (tokens, heads, 8) for packed sequences.
+parsed AS (
     SELECT
         *,
-        parse_shapes(input_shapes) AS inputs,
-        -- The shapes do not name their layout, but the softmax statistics are always
-        -- (batch, heads, sequence, 8), or (tokens, heads, 8) for packed sequences.
-        [
-            shape FOR shape IN parse_shapes(output_shapes) || inputs[4:]
-            IF len(shape) >= 3 AND shape[-1] = 8
-        ][1] AS softmax,
-        coalesce(
-            try_cast(8 * elements(inputs[1]) / nullif(elements(softmax), 0) AS BIGINT), inputs[1][4]
-        ) AS head_size,
+        parse_shapes(split_part(input_shapes, ';', 1))[1] AS query,
+        parse_shapes(regexp_extract(
+            concat_ws(';', output_shapes, input_shapes), '(\d+(,\d+){1,2},8)(;|$)', 1
+        ))[1] AS softmax
+    FROM shapes
+),
+
+sized AS (
+    SELECT
+        *,
+        coalesce(try_cast(8 * elements(query) / elements(softmax) AS BIGINT), query[4]) AS head_size
+    FROM parsed
+),
+
+judged AS MATERIALIZED (  -- or the filter below would plan every expression again
+    SELECT
+        *,
         CASE
             WHEN head_size % 128 != 0 THEN format('head size {}', head_size)
             WHEN len(softmax) = 4 AND softmax[3] % 128 != 0 THEN format('sequence {}', softmax[3])
             WHEN mte2 < 0.8 AND main_pipe < 0.75
                 THEN format('loading {}, main pipe {}', as_percent(mte2), as_percent(main_pipe))
         END AS flaw
-    FROM shapes
+    FROM sized
 )
 
 SELECT

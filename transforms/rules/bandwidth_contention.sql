@@ -30,8 +30,8 @@ matmuls AS (
 SELECT
     op.capture,
     format(
-        '{} ops that overlap a matmul moved under 14.4 GB/s; the slowest, {}, moved {:.1f} GB/s.',
-        count(*), arg_min(name, (rate, name)), min(rate)
+        '{} overlapped a matmul and moved under 14.4 GB/s; the slowest, {}, moved {:.1f} GB/s.',
+        as_count(count(*), 'op'), arg_min(name, (rate, name)), min(rate)
     ) AS evidence
 FROM slow_ops AS op
 ASOF JOIN matmuls ON op.capture = matmuls.capture AND op.end_ns > matmuls.start_ns

@@ -33,8 +33,9 @@ SELECT
     capture,
     CASE WHEN bool_or(is_priced) THEN exposed_ns END AS cost_ns,
     format(
-        '{} transfers between devices are unaligned and took {}; the largest has {} bytes.',
-        count(*), as_ms(coalesce(sum(duration_ns), 0)), max(size_bytes)
+        '{} between devices took {}; the largest has {} bytes.',
+        as_count(count(*), 'unaligned transfer'), as_ms(coalesce(sum(duration_ns), 0)),
+        max(size_bytes)
     ) AS evidence
 FROM overruns
 LEFT JOIN exposed_during('overruns') USING (capture)

@@ -14,25 +14,30 @@ WITH shapes AS (
     GROUP BY ALL
 ),
 
+parsed AS (
+    SELECT
+        *,
+        parse_shapes(concat_ws(';', input_shapes, output_shapes)) AS tensors,
+        string_split(input_formats, ';') AS formats
+    FROM shapes
+),
+
 judged AS (
     SELECT
         *,
-        parse_shapes(input_shapes) AS inputs,
-        string_split(input_formats, ';') AS formats,
         -- A tiled matrix splits its inner axis over the first and the last of four dimensions.
         [
-            inputs[i][-1]::DOUBLE * if(formats[i] = 'FRACTAL_NZ', inputs[i][-4], 1) FOR i IN [1, 2]
+            tensors[i][-1]::DOUBLE * if(formats[i] = 'FRACTAL_NZ', tensors[i][-4], 1) FOR i IN [1, 2]
         ] AS inner_axes,
-        calls * coalesce(element_bytes(split_part(input_data_types, ';', 1)), 2) * list_sum([
-            elements(shape) FOR shape IN parse_shapes(concat_ws(';', input_shapes, output_shapes))
-        ]) AS moved_bytes,
+        calls * coalesce(element_bytes(split_part(input_data_types, ';', 1)), 2)
+            * list_sum([elements(shape) FOR shape IN tensors]) AS moved_bytes,
         CASE
             WHEN inner_axes[1] % 256 != 0 OR inner_axes[2] % 256 != 0
                 THEN 'an inner axis is no multiple of 256'
             WHEN mac < 0.8 AND mte2 < 0.95
                 THEN format('multiplying {}, loading {}', as_percent(mac), as_percent(mte2))
         END AS flaw
-    FROM shapes
+    FROM parsed
 )
 
 SELECT

@@ -5,7 +5,7 @@
 WITH slow_calls AS (
     SELECT capture, start_ns, end_ns, duration_ns
     FROM framework_calls
-    WHERE duration_ns >= 10_000_000 AND contains(lower(name), 'dataloader')
+    WHERE duration_ns >= 10_000_000 AND name ILIKE '%dataloader%'
 )
 
 SELECT

@@ -101,7 +101,7 @@ SELECT
         '{} ran {} times, for {}; {}.',
         string_agg(label, ' > ' ORDER BY kernel_id), repeats, as_ms(busy_ns),
         if(waits_for_host, 'the device idled ' || as_ms(cost_ns) || ' between them',
-            'most of that is spent moving data')
+            'moving data takes over 80% of their cube time')
     ) AS evidence
 FROM (SELECT *, unnest(range(example_id, example_id + length)) AS kernel_id FROM best)
 JOIN summed USING (capture, kernel_id)

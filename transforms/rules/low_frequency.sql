@@ -59,8 +59,9 @@ SELECT
     capture,
     sum(lost) / nominal AS cost_ns,
     format(
-        '{} kernels ran for {} at a mean of {:.0f} MHz instead of {}.',
-        count(*), as_ms(sum(run_ns)), nominal - sum(lost) / sum(run_ns), nominal
+        '{} ran for {} at a mean of {:.0f} MHz instead of {}.',
+        as_count(count(*), 'kernel'), as_ms(sum(run_ns)),
+        nominal - sum(lost) / sum(run_ns), nominal
     ) AS evidence
 FROM losses
 WHERE lost * 20 >= run_ns::HUGEINT * nominal

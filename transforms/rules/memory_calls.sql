@@ -16,7 +16,7 @@ slow_calls AS (
 SELECT
     capture,
     coalesce(idle_ns, least(sum(total_ns), steps_ns) * idle_share) AS cost_ns,
-    top_items(format('{} took {} in {} calls', name, as_ms(total_ns), calls), total_ns)
+    top_items(format('{} took {} in {}', name, as_ms(total_ns), as_count(calls, 'call')), total_ns)
         || '.' || as_idle_clause(idle_ns) AS evidence
 FROM slow_apis
 LEFT JOIN idle_during('slow_calls') USING (capture)

@@ -14,7 +14,8 @@ WITH op_types AS (
 
 SELECT
     capture,
-    top_items(format('{} took {} in {} such calls', label, as_ms(total_ns), calls), total_ns) || '.'
-        AS evidence
+    top_items(
+        format('{} took {} in {}', label, as_ms(total_ns), as_count(calls, 'such call')), total_ns
+    ) || '.' AS evidence
 FROM op_types
 GROUP BY capture

@@ -23,8 +23,8 @@ SELECT
     capture,
     coalesce(idle_ns, least(total_ns, steps_ns) * idle_share) AS cost_ns,
     format(
-        '{} calls of aclopCompileAndExecute took {}, the longest {}.',
-        calls, as_ms(total_ns), as_ms(max_ns)
+        '{} of aclopCompileAndExecute took {}, the longest {}.',
+        as_count(calls, 'call'), as_ms(total_ns), as_ms(max_ns)
     ) || as_idle_clause(idle_ns) AS evidence
 FROM compiling
 LEFT JOIN idle_during('compilations') USING (capture)

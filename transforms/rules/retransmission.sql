@@ -30,9 +30,9 @@ SELECT
     arg_max(rank, (rdma_ns, -rank)) AS rank,
     max(exposed_ns) AS cost_ns,
     format(
-        '{} ops took 4 s or more on every member. Rank {} spent {} on RDMA in {}.',
-        count(DISTINCT collective_id), arg_max(rank, (rdma_ns, -rank)), as_ms(max(rdma_ns)),
-        arg_max(name, (rdma_ns, -rank, name))
+        '{} took 4 s or more on every member. Rank {} spent {} on RDMA in {}.',
+        as_count(count(DISTINCT collective_id), 'op'), arg_max(rank, (rdma_ns, -rank)),
+        as_ms(max(rdma_ns)), arg_max(name, (rdma_ns, -rank, name))
     ) AS evidence
 FROM stalls
 LEFT JOIN exposed_during('stalls') USING (capture)
