@@ -18,6 +18,7 @@ IDENTITY = {"job": "job", "rank": 0, "capture": "capture"}
 for name in list(os.environ):
     if name.startswith(("PREFECT_", "RANKHOUSE_")):
         del os.environ[name]
+os.environ["PREFECT_API_URL"] = ""  # hides one in a profile or in .env
 
 
 @pytest.fixture(scope="session")
