@@ -31,7 +31,7 @@ def dispatch(
 @contextmanager
 def open_pool(request: Request, dask: str | None) -> Iterator[tuple[Request, WorkerPool]]:
     """Give the workers, and the request with their number, by which its batches are sized."""
-    if dask is None:
+    if not dask:
         with WorkerPool(request.resources.worker_count) as pool:
             yield request, pool
         return

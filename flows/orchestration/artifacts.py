@@ -4,7 +4,7 @@ import hashlib
 import html
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,14 +53,20 @@ _RUNS = """
 """
 # A rule may fire on every rank, so each is shown once, by its costliest case.
 _FINDINGS = """
+    WITH ranked AS (
+        SELECT *, row_number() OVER (
+            ORDER BY list_position(['high', 'medium', 'low'], priority), cost_ns DESC, rule, rank
+        ) AS place
+        FROM findings
+        WHERE job = $job
+            AND run = (SELECT arg_max(run, (step_ns IS NOT NULL, run)) FROM runs WHERE job = $job)
+    )
     SELECT
-        priority, round(cost_ns / 1e6, 1) AS "ms a step", title AS finding,
-        count(*) OVER (PARTITION BY rule) AS cases, rank, evidence, advice
-    FROM findings
-    WHERE job = $job
-        AND run = (SELECT arg_max(run, (step_ns IS NOT NULL, run)) FROM runs WHERE job = $job)
-    QUALIFY row_number() OVER (PARTITION BY rule ORDER BY cost_ns DESC, rank, evidence) = 1
-    ORDER BY list_position(['high', 'medium', 'low'], priority), cost_ns DESC, rule LIMIT 5
+        priority, cost_ns, rank, count(DISTINCT rank) OVER (PARTITION BY rule), title, evidence,
+        advice
+    FROM ranked
+    QUALIFY place = min(place) OVER (PARTITION BY rule)
+    ORDER BY place LIMIT 5
 """
 
 
@@ -136,18 +142,36 @@ def capture_rows(result: IngestResult) -> list[dict[str, Any]]:
 
 def job_summary(db: "DuckDBPyConnection", job: str) -> str | None:
     """Give None for a job that is gone, as when all its captures moved to another."""
-    if not (runs := _markdown_table(db, _RUNS, job)):
+    header = [name for name, *_ in db.execute(_RUNS, {"job": job}).description]
+    if not (runs := db.fetchall()):
         return None
-    findings = _markdown_table(db, _FINDINGS, job)
+    table = [header, ["---"] * len(header), *runs]
+    findings = [_finding(*row) for row in db.execute(_FINDINGS, {"job": job}).fetchall()]
     return "\n\n".join(
         [
-            f"# Job {as_text(job)}",
-            "## Latest runs",
-            runs,
-            "## Top findings of the latest run",
-            findings or "No rule fired. The table `checks` says which rules could not run.",
+            f"## {as_text(job)}",
+            "\n".join(f"| {' | '.join(map(as_text, line))} |" for line in table),
+            "### Top findings of the latest run",
+            *(findings or ["No rule fired. The table `checks` says which could not run."]),
         ]
     )
+
+
+def _finding(
+    priority: str,
+    cost_ns: int | None,
+    rank: int | None,
+    ranks: int,
+    title: str,
+    evidence: str,
+    advice: str,
+) -> str:
+    facts = [priority]
+    if cost_ns:
+        facts.append(f"{cost_ns / 1e6:,.1f} ms a step")
+    if rank is not None:
+        facts.append(f"rank {rank}" + (f" and {ranks - 1} more" if ranks > 1 else ""))
+    return f"**{as_text(title)}** ({', '.join(facts)}). {as_text(evidence)} {as_text(advice)}"
 
 
 def key_of(kind: str, name: str) -> str:
@@ -169,15 +193,21 @@ def _clipped(text: str) -> str:
 
 
 def _row(outcome: str, job: str, rank: int | None, why: str, path: str) -> dict[str, Any]:
-    return {"outcome": outcome, "job": job, "rank": rank, "why": _clipped(why), "path": path}
+    return {
+        "outcome": outcome,
+        "job": _as_cell(job),
+        "rank": rank,
+        "why": _as_cell(why),
+        "path": _as_cell(path),
+    }
 
 
-def _markdown_table(db: "DuckDBPyConnection", query: str, job: str) -> str:
-    answer = db.execute(query, {"job": job})
-    header = [name for name, *_ in answer.description]
-    rows: Sequence[Sequence[object]] = answer.fetchall()
-    lines = [header, ["---"] * len(header), *rows] if rows else []
-    return "\n".join(f"| {' | '.join(map(as_text, line))} |" for line in lines)
+def _as_cell(text: str) -> str:
+    """One of Prefect's two UIs reads a cell as Markdown. A code span reads well in both."""
+    if as_text(text) == (line := _clipped(text)):
+        return line
+    fence = "`" + max(re.findall("`+", line), key=len, default="")
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 
 
 @contextmanager

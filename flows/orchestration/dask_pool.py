@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,14 @@ from prefect_dask.client import PrefectDaskClient
 
 from rankhouse.flows.pool import WorkerPool
 from rankhouse.flows.request import Request
-from rankhouse.flows.steps import RunnerError, Step, StepError, run_step
+from rankhouse.flows.steps import RunnerError, Step, StepError, SummariseJob, run_step
 from rankhouse.schemas.errors import RankhouseError
 
 _CONNECT_SECONDS = 10
 _FIRST_WORKER_SECONDS = 30
 _NO_WORKERS_SECONDS = 300  # long enough for a batch system to replace them
 _POLL_SECONDS = 1
+_connect: Callable[..., Any] = PrefectDaskClient  # which has no annotations
 
 
 class DaskPool(WorkerPool):
@@ -33,9 +35,7 @@ class DaskPool(WorkerPool):
         self._checking = threading.Lock()
         self._checked = False
         try:
-            self._client: Any = PrefectDaskClient(  # type: ignore[no-untyped-call]
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
+            self._client = _connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise self._error(f"cannot be reached ({error}). Check --dask") from error
         try:
@@ -43,7 +43,9 @@ class DaskPool(WorkerPool):
         except TimeoutError as error:
             self._client.close()
             raise self._error(f"has no workers. Start one with: dask worker {address}") from error
-        self.slots: int = request.resources.workers or sum(self._client.nthreads().values())
+        threads = self._client.nthreads().values()
+        self._threads_of_a_worker: int = min(threads, default=1)
+        self.slots: int = request.resources.workers or sum(threads) or 1
         super().__init__(self.slots)
 
     def close(self) -> None:
@@ -52,6 +54,8 @@ class DaskPool(WorkerPool):
 
     def call(self, step: Step) -> Any:
         """The scheduler itself gives the step of a dead worker to another."""
+        if isinstance(step, SummariseJob):  # it was offered the threads of the whole cluster
+            step = replace(step, threads=min(step.threads, self._threads_of_a_worker))
         try:
             self._check_workers(step.place.scratch)
             future = self._client.submit(run_step, step, pure=False)

@@ -40,26 +40,36 @@ class Deployment:
     def __init__(
         self, client: SyncPrefectClient, name: str, schedule: Schedule, parameters: dict[str, Any]
     ) -> None:
-        """Register it, in place of any earlier one of that name.
-
-        It has no concurrency limit: Prefect would hold the slot of a killed run for minutes.
-        """
         self._client = client
-        self.id = client.create_deployment(
-            client.create_flow(ingest),
-            name,
+        self._name = name
+        self._schedule = schedule
+        self._parameters = parameters
+        self.id = self._register()
+
+    def _register(self) -> UUID:
+        """There is no concurrency limit: the slot of a killed run would stay taken for minutes."""
+        return self._client.create_deployment(
+            self._client.create_flow(ingest),
+            self._name,
             description="Started by `rankhouse serve`, which executes its runs one at a time.",
             entrypoint="rankhouse.flows.ingest",
-            schedules=[DeploymentScheduleCreate(schedule=schedule, active=True)],
-            parameters=parameters,
+            schedules=[DeploymentScheduleCreate(schedule=self._schedule, active=True)],
+            parameters=self._parameters,
             parameter_openapi_schema=ingest.parameters.model_dump_for_openapi(),
             enforce_parameter_schema=True,
             paused=False,
         )
 
+    def is_active(self) -> bool:
+        """Whether it is not paused. If the server has lost it, it is registered again."""
+        try:
+            return not self._client.read_deployment(self.id).paused
+        except ObjectNotFound:
+            self.id = self._register()
+            return True
+
     def add_run(self, reason: str) -> None:
-        if not self._client.read_deployment(self.id).paused:
-            self._client.create_flow_run_from_deployment(self.id, tags=[reason])
+        self._client.create_flow_run_from_deployment(self.id, tags=[reason])
 
     def due_runs(self) -> list[FlowRun]:
         """Give the runs whose time has come. Of the missed ticks, the last serves for all."""

@@ -10,12 +10,7 @@ from prefect import Flow, State, Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import TaskRun
 from prefect.futures import as_completed
-from prefect.results import ResultRecord
-from prefect.settings import (
-    PREFECT_SERVER_EPHEMERAL_ENABLED,
-    PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS,
-    temporary_settings,
-)
+from prefect.settings import temporary_settings
 from prefect.states import Cancelled, Completed, Failed
 from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
@@ -33,13 +28,26 @@ from rankhouse.sources.capture import printable
 
 # A state of type FAILED. Automations match it by this name, so it is part of the interface.
 CAPTURES_FAILED = "CapturesFailed"
-_TEMPORARY_SERVER = {
-    PREFECT_SERVER_EPHEMERAL_ENABLED: True,
-    PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS: 180,  # the default is missed under load
-}
 
 
-def _ingest(
+class _IngestFlow(Flow[..., Any]):
+    """Gives a caller the result even if captures failed, where Prefect would raise."""
+
+    def __call__(self, *args: Any, return_state: bool = False, **kwargs: Any) -> Any:
+        require_api()
+        state: Any = super().__call__(*args, return_state=True, **kwargs)
+        if return_state:
+            return state
+        if isinstance(outcome := outcome_in(state), BaseException):
+            raise outcome
+        return outcome
+
+
+# `Request.of` checks the parameters, with the command's messages, and also takes Path objects.
+@partial(
+    _IngestFlow, name="rankhouse-ingest", persist_result=False, retries=0, validate_parameters=False
+)
+def ingest(
     paths: list[str] | str,
     warehouse: str | None = None,
     job: str | None = None,
@@ -78,42 +86,26 @@ def _ingest(
     return Failed(name=CAPTURES_FAILED, message=tally(result), data=result)
 
 
-class _IngestFlow(Flow[..., Any]):
-    """Gives a caller the result even if captures failed, where Prefect would raise."""
-
-    def __call__(self, *args: Any, return_state: bool = False, **kwargs: Any) -> Any:
-        require_api()
-        state = super().__call__(*args, return_state=True, **kwargs)
-        if return_state:
-            return state
-        if isinstance(outcome := outcome_in(state), BaseException):
-            raise outcome
-        return outcome
-
-
-# `Request.of` checks the parameters, with the command's messages, and also takes Path objects.
-ingest = _IngestFlow(
-    _ingest, name="rankhouse-ingest", persist_result=False, retries=0, validate_parameters=False
-)
-
-
 def outcome_in(state: State[Any]) -> IngestResult | BaseException:
     """Give the result or the error of a run that has just ended in this process."""
-    outcome = state.data.result if isinstance(state.data, ResultRecord) else state.data
+    outcome = getattr(state.data, "result", state.data)
     if isinstance(outcome, IngestResult | BaseException):
         return outcome
     return RankhouseError(f"the flow run ended as {state.name}: {state.message}")
 
 
 def run_as_flow(request: Request, dask: str | None) -> IngestResult:
-    with temporary_settings(_TEMPORARY_SERVER):
+    # With no API, Prefect starts a temporary server, which misses its default timeout under load.
+    with temporary_settings(
+        {"server.ephemeral.enabled": True, "server.ephemeral.startup_timeout_seconds": 180}
+    ):
         result: IngestResult = ingest(**parameters_of(request, dask))
     return result
 
 
 def parameters_of(request: Request, dask: str | None) -> dict[str, Any]:
     """Give the flow's parameters, in a form that means the same from any directory."""
-    parameters = vars(request.changes) | {
+    parameters: dict[str, Any] = vars(request.changes) | {
         "paths": [str(path.expanduser().absolute()) for path in request.paths],
         "warehouse": str(request.warehouse),
         "rules": (rules := request.changes.rules) and str(Path(rules).expanduser().absolute()),
@@ -152,7 +144,7 @@ def _may_pass(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> boo
 
 @task(
     name="step",
-    task_run_name=lambda parameters: printable(parameters["label"]),
+    task_run_name="{label}",
     retries=len(RETRY_DELAYS_SECONDS),
     retry_delay_seconds=list(RETRY_DELAYS_SECONDS),
     retry_condition_fn=_may_pass,
@@ -177,7 +169,7 @@ def _run_as_tasks(pool: WorkerPool, size: int, steps: Sequence[Step]) -> Iterato
             for step in steps:
                 # Quoted, or Prefect would search every record in a step for futures, and copy it.
                 given = {"step": quote(step), "pool": quote(pool), "errors": quote([])}
-                futures[threads.submit(_step_task, given | {"label": step.label})] = step
+                futures[threads.submit(_step_task, given | {"label": printable(step.label)})] = step
             for future in as_completed(list(futures)):
                 yield futures[future], future.result(raise_on_failure=False)  # type: ignore[index]
         except BaseException:

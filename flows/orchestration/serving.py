@@ -12,14 +12,18 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
-from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 from prefect.logging import get_logger
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
+from prefect.settings import get_current_settings
 
 from rankhouse.flows.dispatch import open_pool
-from rankhouse.flows.orchestration.api import cause_of, require_api, without_password
+from rankhouse.flows.orchestration.api import (
+    cause_of,
+    impatient_client,
+    require_api,
+    without_password,
+)
 from rankhouse.flows.orchestration.artifacts import key_of
 from rankhouse.flows.orchestration.children import child
 from rankhouse.flows.orchestration.deployment import Deployment, Schedule
@@ -76,12 +80,13 @@ def serve(
     with ExitStack() as stack:
         listener = None if settings.api.url else stack.enter_context(listen(host, port))
         home = stack.enter_context(_state_folder(request.warehouse))
-        server = listener and stack.enter_context(local_server(listener, home, stop.is_asked))
+        server = None
+        if listener:
+            server = stack.enter_context(local_server(listener, home, stop.is_asked))
         if stop.is_asked():
             return
         # The loop tries again by itself, and must stay free to notice a signal.
-        stack.enter_context(temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1}))
-        client = stack.enter_context(get_client(sync_client=True))
+        client = stack.enter_context(impatient_client())
         # A server that others use too may serve several warehouses.
         name = "serve" if server else key_of("serve", f"{socket.gethostname()} {request.warehouse}")
         try:
@@ -140,8 +145,9 @@ class _Loop:
         if self._may_have_abandoned:
             self._deployment.end_abandoned_runs()
             self._may_have_abandoned = False
+        is_active = self._deployment.is_active()
         due = self._deployment.due_runs()
-        if not due and self._extra_run and self._extra_run[0] <= time.monotonic():
+        if is_active and not due and self._extra_run and self._extra_run[0] <= time.monotonic():
             self._deployment.add_run(self._extra_run[1])
             self._extra_run = None
             due = self._deployment.due_runs()
