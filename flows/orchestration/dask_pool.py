@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from distributed import KilledWorker
+from distributed.comm.addressing import resolve_address
 from prefect_dask.client import PrefectDaskClient
 
 from rankhouse.flows.pool import WorkerPool
@@ -35,6 +36,7 @@ class DaskPool(WorkerPool):
         self._checking = threading.Lock()
         self._checked = False
         try:
+            resolve_address(address)  # a client with a malformed one hangs when it is dropped
             self._client = _connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise self._error(f"cannot be reached ({error}). Check --dask") from error

@@ -106,3 +106,6 @@ class Deployment:
     def pause(self) -> None:
         """Or the server would go on scheduling runs that nothing executes."""
         self._client.pause_deployment(self.id)
+        for run in self.due_runs():  # pausing deletes only the ticks that are still to come
+            if run.auto_scheduled:
+                self._client.delete_flow_run(run.id)

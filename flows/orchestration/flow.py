@@ -1,5 +1,6 @@
 """The pipeline as a Prefect flow, with a task run for each step."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -28,6 +29,9 @@ from rankhouse.sources.capture import printable
 
 # A state of type FAILED. Automations match it by this name, so it is part of the interface.
 CAPTURES_FAILED = "CapturesFailed"
+
+# Sending the last events at exit is no cause for a warning, least of all after our summary.
+logging.getLogger("EventsWorker").addFilter(lambda line: "Still processing" not in str(line.msg))
 
 
 class _IngestFlow(Flow[..., Any]):

@@ -110,8 +110,8 @@ def _check_inputs(request: Request, dask: str | None) -> None:
 def _state_folder(warehouse: Path) -> Iterator[Path]:
     """Hold the folder's lock: a second `serve` would take our run for an abandoned one."""
     if not read_state(warehouse):
-        with open_writer(warehouse, "serve", create=True) as writer:
-            writer.scratch()  # creates the catalog, so that it can be queried from the start
+        with open_writer(warehouse, "serve", create=True):
+            pass  # it refuses a folder that holds someone else's files
     folder = warehouse / STATE_FOLDER
     folder.mkdir(mode=0o700, exist_ok=True)  # Prefect keeps the secrets of notifications here
     with writer_lock(folder, "serve", _LOCK_WAIT_SECONDS):
