@@ -11,6 +11,7 @@ from rankhouse.schemas.model import Table
 from rankhouse.sources.errors import Notes
 
 NO_ID = 4294967295
+_FIRST_ENTRY = pa.scalar(0, pa.int32())
 Columns: TypeAlias = Mapping[str, pa.Array]
 
 
@@ -45,7 +46,8 @@ def scaled(column: pa.Array, factor: float) -> pa.Array:
 
 
 def constant(value: str, length: int) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), length), [value])
+    zeros = pa.repeat(_FIRST_ENTRY, length)
+    return pa.DictionaryArray.from_arrays(zeros, pa.array([value], pa.string()), safe=False)
 
 
 def checked_duration(duration: pa.Array, path: Path, what: str, notes: Notes) -> pa.Array:

@@ -243,7 +243,7 @@ import duckdb, os, sys
 seen = set()
 while not os.path.exists(sys.argv[2]):
     with duckdb.connect(sys.argv[1], read_only=True) as db:
-        seen.add(db.sql('''SELECT (SELECT count(DISTINCT rank) FROM kernel_details),
+        seen.add(db.execute('''SELECT (SELECT count(DISTINCT rank) FROM kernel_details),
             (SELECT list(DISTINCT step ORDER BY step) FROM kernel_details)::VARCHAR,
             (SELECT list(DISTINCT step ORDER BY step) FROM collectives)::VARCHAR''').fetchone())
 print(sorted(seen))

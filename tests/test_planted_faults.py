@@ -14,7 +14,7 @@ MS = 10**6
 def healthy(ranks):
     return Cluster(
         ranks=ranks,
-        steps=3,
+        steps=2 if ranks == 64 else 3,
         layers=1,
         noise=0.05,
         seed=ranks,

@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> Status:
     profiles = root / "demo-profiles"
     if not profiles.exists():
         say(f"generating profiles in {profiles}")
-        _generate(profiles)
+        generate_profiles(profiles)
     with progress_bars() as progress:
         result = dispatch(Request((profiles,), root), progress)
     say_problems(result)
@@ -52,7 +52,7 @@ def run(options: argparse.Namespace) -> Status:
     return Status.DONE if result.ok else Status.SOME_FAILED
 
 
-def _generate(profiles: Path) -> None:
+def generate_profiles(profiles: Path) -> None:
     from rankhouse import synthetic
 
     unfinished = profiles.with_name(f"{profiles.name}.unfinished")

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -27,12 +28,13 @@ class SqliteFile:
     def __init__(self, path: Path, scratch: Path | None = None) -> None:
         self.path = path
         self._copy: Path | None = None
+        self._columns: dict[str, list[str]] = {}
         self.readable = self._with_journal_applied(scratch) or path
         _check_header(self.readable, path)
         # Any other mode leaves -shm and -wal files beside a database that is in WAL mode.
         self.uri = f"file:{quote(os.fsencode(self.readable))}?immutable=1"
         self._connection = sqlite3.connect(self.uri, uri=True)
-        self._connection.text_factory = lambda raw: raw.decode(errors="replace")
+        self._connection.text_factory = partial(bytes.decode, errors="replace")
         try:
             tables = self.rows("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'")
             self._root_pages: dict[str, int] = {str(name).lower(): page for name, page in tables}
@@ -58,11 +60,13 @@ class SqliteFile:
         """Name the columns of a table, or of a query in brackets."""
         if not (table.startswith("(") or self.has(table)):
             return []
-        try:
-            cursor = self._connection.execute(f"SELECT * FROM {table} LIMIT 0")
-        except sqlite3.DatabaseError as error:
-            raise unreadable(self.path, error) from error
-        return [name for name, *_ in cursor.description]
+        if table not in self._columns:
+            try:
+                cursor = self._connection.execute(f"SELECT * FROM {table} LIMIT 0")
+            except sqlite3.DatabaseError as error:
+                raise unreadable(self.path, error) from error
+            self._columns[table] = [name for name, *_ in cursor.description]
+        return self._columns[table]
 
     def select(self, table: str, *columns: str, tail: str = "") -> list[tuple[Any, ...]]:
         """Fetch a small table. It has no rows if it, or one of the columns, is absent."""

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-NOT_AVAILABLE = ("N/A", "", "INVALID_TYPE", "RESERVED")
+NOT_AVAILABLE = frozenset(("N/A", "", "INVALID_TYPE", "RESERVED"))
 
 
 def translate(column: pa.Array, lookup: Callable[[Any], str | None]) -> pa.Array:

@@ -86,7 +86,8 @@ class Database(SqliteFile):
             return
         try:
             found = self._locate(self.columns(source or table), fields)
-            self.rows(f"SELECT 1 FROM {source or table} {tail} LIMIT 0")
+            if tail:
+                self.rows(f"SELECT 1 FROM {source or table} {tail} LIMIT 0")
         except MissingColumnError as error:
             self.notes.loss(self.path, f"{table} is skipped: {error.cause}")
             return

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankhouse.schemas.arrow import TEXT
 from rankhouse.sources.batches import Columns, checked_duration
 from rankhouse.sources.errors import Notes, SourceError
 from rankhouse.sources.sqlite.file import devices_of
@@ -78,17 +79,18 @@ class UnifiedDatabase(Database):
             return f"WHERE {task_column} IN (SELECT {task_column} FROM TASK WHERE {own})"
         return ""
 
-    def string(self, string_id: int, table: str) -> str | None:
-        value = self._strings.get(string_id)
-        if value is None and string_id not in self._strings:
-            message = f"{table} uses string ids that STRING_IDS lacks; those names are NULL"
-            self.notes.loss(self.path, message)
-        return None if value is None else str(value)
-
     def names(self, ids: pa.Array, table: str, clean: Callable[[str], str] = str) -> pa.Array:
+        if ids.null_count == len(ids):
+            return pa.nulls(len(ids), TEXT)
+        strings = self._strings
+
         def lookup(string_id: int) -> str | None:
-            value = self.string(string_id, table)
-            return None if value is None or value == "N/A" else clean(value)
+            if (value := strings.get(string_id)) is not None:
+                return None if value == "N/A" else clean(str(value))
+            if string_id not in strings:
+                message = f"{table} uses string ids that STRING_IDS lacks; those names are NULL"
+                self.notes.loss(self.path, message)
+            return None
 
         return translate(ids, lookup)
 

@@ -1,7 +1,8 @@
 -- collective_waits: one row per rank in a matched communication op.
 -- Members finish together, so the one with the shortest duration arrived last. If members are
--- missing and even that one spent half its time waiting, an unseen member came later still:
--- the one that the longest Notify_Wait of any seen member names.
+-- missing, an unseen one may have come later still: the one that the longest Notify_Wait of any
+-- seen member names. Every op has some such waits, so it is believed only if even the last seen
+-- member waited half its time, or a tenth of it and most members name the same peer.
 WITH own_ops AS (
     SELECT
         run,
@@ -60,20 +61,23 @@ matched AS (
         min(duration_ns) AS shortest_ns,
         -quantile_disc(-duration_ns, 0.5) AS upper_median_ns,
         arg_min(rank, (duration_ns, rank)) AS last_seen_rank,
-        arg_min_null(waited_for_ns, (duration_ns, rank)) AS last_seen_wait_ns
+        arg_min_null(waited_for_ns, (duration_ns, rank)) AS last_seen_wait_ns,
+        unseen_rank,
+        count(*) FILTER (awaited_rank = unseen_rank) > greatest(1, count(*) / 2) AS most_agree
     FROM ops
+    LEFT JOIN unseen_peers USING (run, collective_id)
     GROUP BY ALL
 ),
 
 judged AS (
     SELECT
         *,
-        is_incomplete AND unseen_rank IS NOT NULL AND last_seen_wait_ns * 2 >= shortest_ns
-            AS waits_for_unseen,
+        is_incomplete
+            AND unseen_rank IS NOT NULL
+            AND last_seen_wait_ns * if(most_agree, 10, 2) >= shortest_ns AS waits_for_unseen,
         if(waits_for_unseen, unseen_rank, last_seen_rank) AS last_rank,
         if(waits_for_unseen, greatest(0, shortest_ns - last_seen_wait_ns), shortest_ns) AS transit_ns
     FROM matched
-    LEFT JOIN unseen_peers USING (run, collective_id)
 )
 
 SELECT

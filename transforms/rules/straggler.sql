@@ -7,7 +7,7 @@ SELECT
     run,
     stragglers.rank,
     delay_ns AS cost_ns,
-    format('Rank {} {}. The other ranks waited {} for it in all.', stragglers.rank, CASE cause
+    format('Rank {} {}.{}', stragglers.rank, CASE cause
         WHEN 'compute' THEN format('computes {} a step longer than the median of its stage',
             as_ms(delay_ns / steps))
         WHEN 'host' THEN format('leaves its device idle {} a step longer than the median of its stage',
@@ -15,7 +15,10 @@ SELECT
         WHEN 'not_profiled' THEN format('was not profiled, but the others wait {} a step for it',
             as_ms(delay_ns / steps))
         ELSE format('reaches collectives {} a step late', as_ms(delay_ns / steps))
-    END, as_ms(wait_caused_ns)) AS evidence,
+    END, CASE
+        WHEN wait_caused_ns * 2 < delay_ns THEN ' A still slower rank hides this for now.'
+        ELSE format(' The other ranks waited {} for it in all.', as_ms(wait_caused_ns))
+    END) AS evidence,
     CASE cause
         WHEN 'compute' THEN
             'Compare its op_statistics with a peer''s. The same kernels running slower point at the '

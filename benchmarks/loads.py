@@ -1,0 +1,62 @@
+"""Build the inputs of the benchmarks, each once."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rankhouse.synthetic import Cluster, write_cluster, write_msprof_cluster
+
+SCALE_CLUSTER = Path(__file__).resolve().parents[2] / "shared/tools/scale_cluster.py"
+
+
+@dataclass(frozen=True)
+class Loads:
+    folder: Path
+
+    def scaled(self, ranks: int, steps: int) -> Path:
+        """The real two-rank capture, grown to this size."""
+        if not SCALE_CLUSTER.exists():
+            sys.exit(f"the benchmarks need {SCALE_CLUSTER}")
+        options = ["--ranks", str(ranks), "--steps", str(steps)]
+        return self._once(
+            f"{ranks}x{steps}",
+            lambda path: subprocess.run(
+                [sys.executable, SCALE_CLUSTER, path, *options], check=True, stdout=sys.stderr
+            ),
+        )
+
+    def jobs(self, count: int) -> Path:
+        """Copies of one job of 8 ranks and 5 steps, named job0, job1 and so on."""
+
+        def link_copies(path: Path) -> None:
+            for number in range(count):
+                shutil.copytree(self.scaled(8, 5), path / f"job{number}", copy_function=os.link)
+
+        return self._once(f"{count}-jobs", link_copies)
+
+    def text(self) -> Path:
+        cluster = Cluster(ranks=8, steps=20, layers=24)
+        return self._once("text", lambda path: write_cluster(path, cluster, "text"))
+
+    def msprof(self) -> Path:
+        size = {"ranks": 1, "iterations": 1000, "kernels_per_iteration": 1000}
+        return self._once("msprof", lambda path: write_msprof_cluster(path, **size))
+
+    def _once(self, name: str, build: Callable[[Path], object]) -> Path:
+        path, unfinished = self.folder / name, self.folder / f"{name}.unfinished"
+        if not path.exists():
+            print(f"building {path}", file=sys.stderr)
+            if unfinished.exists():
+                shutil.rmtree(unfinished)
+            build(unfinished)
+            unfinished.rename(path)
+            os.sync()
+        return path
+
+
+def megabytes(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6

@@ -1,0 +1,190 @@
+"""Measure rankhouse, and msprof-analyze beside it. Prints the table of docs/performance.md.
+
+    python benchmarks/run.py [SECTION...] [--work DIR] [--repeats N]
+
+All sections take about 25 minutes on two cores, and 7 GB of disk.
+"""
+
+import argparse
+import os
+import shutil
+import sqlite3
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loads import Loads, megabytes
+from measure import Usage, measure, median_of
+from peer import run_peer
+
+import rankhouse
+from rankhouse.flows.orchestration.server import listen, local_server
+
+# What was measured, the result, its requirement and aim, and the figures behind it.
+Row = tuple[str, str, str, str]
+SUMMARY_QUERIES = {
+    "op_statistics": "SELECT op_type, sum(total_ns) FROM op_statistics",
+    "kernel_details": "SELECT op_type, sum(duration_ns) FROM kernel_details",
+}
+UNREAD_TABLES = ("ACC_PMU", "HBM", "LLC", "SOC_BANDWIDTH_LEVEL")
+
+
+@dataclass
+class Bench:
+    work: Path
+    repeats: int
+    _first_ingests: dict[tuple[object, ...], Usage] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.loads = Loads(self.work / "loads")
+
+    def warehouse(self, load: Path) -> Path:
+        return self.work / "warehouses" / load.name
+
+    def ingest(self, load: Path, *options: str, **environment: str) -> Usage:
+        command = [sys.executable, "-m", "rankhouse", "ingest", load, "-w", self.warehouse(load)]
+        plain = {name: value for name, value in os.environ.items() if "PREFECT" not in name}
+        return measure([*command, *options], plain | environment)
+
+    def first_ingest(
+        self, load: Path, *options: str, repeats: int = 0, **environment: str
+    ) -> Usage:
+        def into_empty_warehouse() -> Usage:
+            if self.warehouse(load).exists():
+                shutil.rmtree(self.warehouse(load))
+            return self.ingest(load, *options, **environment)
+
+        key = (load, *options)
+        if key not in self._first_ingests:
+            self._first_ingests[key] = median_of(repeats or self.repeats, into_empty_warehouse)
+        return self._first_ingests[key]
+
+    def peer(self) -> Iterator[Row]:
+        for name, size, target in (("deep", (8, 200), "5, 10"), ("wide", (256, 5), "4, 10")):
+            load = self.loads.scaled(*size)
+            theirs, ours = run_peer(load, self.work), self.first_ingest(load)
+            yield ratio(f"Peer time / ours, {name}", theirs, ours, target)
+            if name == "deep":
+                share = f"{ours.largest_mb / theirs.largest_mb:.2f}"
+                sizes = f"{ours.largest_mb:.0f} MB / {theirs.largest_mb:.0f} MB"
+                yield "Largest process, ours / peer's, deep", share, "1, 0.5", sizes
+
+    def incremental(self) -> Iterator[Row]:
+        wide = self.loads.scaled(256, 5)
+        first = self.first_ingest(wide)
+        idle = median_of(self.repeats, lambda: self.ingest(wide))
+        yield ratio("Nothing changed / first ingest, wide", idle, first, "0.1, 0.03")
+
+        def after_a_change() -> Usage:
+            next(wide.glob("*_4100_*/*/ascend*.db")).touch()
+            return self.ingest(wide)
+
+        changed = median_of(self.repeats, after_a_change)
+        yield ratio("One rank changed / first ingest, wide", changed, first, "0.25, 0.1")
+
+    def scaling(self) -> Iterator[Row]:
+        deep = self.loads.scaled(8, 200)
+        one, two = (self.first_ingest(deep, "--workers", count) for count in "12")
+        yield ratio("One worker / two, deep", one, two, "1.6, 1.9")
+        for name, sizes in (
+            ("One rank, 2,000 steps / 200", ((1, 2000), (1, 200))),
+            ("One step, 2,560 ranks / 256", ((2560, 1), (256, 1))),
+        ):
+            large, small = (self.first_ingest(self.loads.scaled(*s), repeats=1) for s in sizes)
+            yield ratio(name, large, small, "11, 10")
+
+    def footprint(self) -> Iterator[Row]:
+        long = self.first_ingest(self.loads.scaled(1, 2000), "--memory", "1GB", repeats=1)
+        name = "Largest process, one rank of 2,000 steps, `--memory 1GB`"
+        yield name, f"{long.largest_mb / 1000:.2f} GB", "1.3, 1", f"{long.seconds:.1f} s"
+        deep = self.loads.scaled(8, 200)
+        self.first_ingest(deep)
+        ours, source = megabytes(self.warehouse(deep)), megabytes(deep)
+        sizes = f"{ours:.0f} MB / {source:.0f} MB"
+        yield "Warehouse / source, deep", f"{ours / source:.3f}", "0.2, 0.1", sizes
+
+    def query(self) -> Iterator[Row]:
+        loads = [self.loads.jobs(100), self.loads.jobs(1)]
+        for load in loads:
+            self.first_ingest(load, repeats=1)
+        for table, select in SUMMARY_QUERIES.items():
+            sql = f"{select} WHERE job = 'job0' GROUP BY ALL"
+            many, alone = (query_seconds(self.warehouse(load), sql) for load in loads)
+            name = f"One job's query on `{table}`, 100 jobs loaded / 1"
+            yield (
+                name,
+                f"{many / alone:.2f}",
+                "2, 1.2",
+                f"{many * 1e3:.1f} ms / {alone * 1e3:.1f} ms",
+            )
+
+    def other(self) -> Iterator[Row]:
+        deep = self.loads.scaled(8, 200)
+        ours, floor = self.first_ingest(deep).cpu_seconds, sqlite_scan_seconds(deep)
+        detail = f"{ours:.1f} s / {floor:.1f} s"
+        yield "Our CPU time / SQLite's own scan, deep", f"{ours / floor:.1f}", "", detail
+        with local_server(listen("127.0.0.1", 0), self.work / "prefect", lambda: False) as server:
+            flow = self.first_ingest(deep, "--prefect", **server.client_environment)
+        yield ratio("As a Prefect flow / without, deep", flow, self.first_ingest(deep), "")
+        for name, load in (
+            ("Text form with traces, 8 ranks", self.loads.text()),
+            ("msprof `sqlite/`, a million tasks", self.loads.msprof()),
+        ):
+            usage = self.first_ingest(load, repeats=1)
+            detail = f"{megabytes(load):.0f} MB in; largest process {usage.largest_mb:.0f} MB"
+            yield name, f"{usage.seconds:.1f} s", "", detail
+
+
+def ratio(name: str, one: Usage, other: Usage, target: str) -> Row:
+    value = one.seconds / other.seconds
+    return name, f"{value:.3g}", target, f"{one.seconds:.1f} s / {other.seconds:.1f} s"
+
+
+def query_seconds(warehouse: Path, sql: str) -> float:
+    """Time the first query of a new connection, when DuckDB has nothing cached."""
+    times = []
+    for _ in range(21):
+        with closing(rankhouse.connect(warehouse)) as db:
+            began = time.perf_counter()
+            if not db.execute(sql).fetchall():
+                sys.exit(f"no rows from: {sql}")
+            times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def sqlite_scan_seconds(load: Path) -> float:
+    """Have SQLite decode every cell of the tables that we read, and return none of them."""
+    began = time.process_time()
+    for path in load.rglob("*.db"):
+        with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as db:
+            for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+                if table not in UNREAD_TABLES:
+                    columns = db.execute(f"PRAGMA table_info({table})").fetchall()
+                    counts = ", ".join(f'count("{column[1]}")' for column in columns)
+                    db.execute(f"SELECT {counts} FROM {table}").fetchall()
+    return time.process_time() - began
+
+
+def main() -> None:
+    sections = ("peer", "incremental", "scaling", "footprint", "query", "other")
+    parser = argparse.ArgumentParser(description="Measure rankhouse against msprof-analyze.")
+    parser.add_argument("sections", nargs="*", help=f"some of {', '.join(sections)}")
+    parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(sections):
+        parser.error(f"no such section: {', '.join(unknown)}")
+
+    bench = Bench(options.work.resolve(), options.repeats)
+    print("| Measure | Result | Required, aim | From |\n|---|---|---|---|")
+    for section in options.sections or sections:
+        for row in getattr(bench, section)():
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
