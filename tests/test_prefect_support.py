@@ -76,8 +76,11 @@ class Api:
         self.ui, self.url, self._auth = ui, f"{ui}/api", auth
 
     def post(self, route, **body):
-        answer = httpx.post(f"{self.url}/{route}", json=body, auth=self._auth, timeout=60)
-        return answer.raise_for_status().json()
+        def answered():
+            answer = httpx.post(f"{self.url}/{route}", json=body, auth=self._auth, timeout=60)
+            return answer.status_code != 503 and answer  # 503: its SQLite is busy
+
+        return eventually(answered).raise_for_status().json()
 
     def runs(self, warehouse, *types):
         """Give a warehouse's runs, the oldest first; by default those that have ended."""

@@ -11,9 +11,10 @@ from rankhouse.schemas.errors import RankhouseError
 
 
 @contextmanager
-def impatient_client() -> Iterator[SyncPrefectClient]:
+def impatient_client(retries: int) -> Iterator[SyncPrefectClient]:
     """Prefect's own tries a failed request again for a minute."""
-    with temporary_settings({"client.max_retries": 1}), get_client(sync_client=True) as client:
+    settings = temporary_settings({"client.max_retries": retries})
+    with settings, get_client(sync_client=True) as client:
         yield client
 
 
@@ -22,7 +23,7 @@ def require_api() -> None:
     if not (url := get_current_settings().api.url):
         return
     try:
-        with impatient_client() as client:
+        with impatient_client(retries=1) as client:
             client.read_flows(limit=1)
     except (httpx.HTTPError, httpx.InvalidURL, RuntimeError, ValueError) as error:
         raise RankhouseError(

@@ -85,8 +85,8 @@ def serve(
             server = stack.enter_context(local_server(listener, home, stop.is_asked))
         if stop.is_asked():
             return
-        # The loop tries again by itself, and must stay free to notice a signal.
-        client = stack.enter_context(impatient_client())
+        # Enough for a server whose SQLite is busy, and few enough to notice a signal soon.
+        client = stack.enter_context(impatient_client(retries=3))
         # A server that others use too may serve several warehouses.
         name = "serve" if server else key_of("serve", f"{socket.gethostname()} {request.warehouse}")
         try:
