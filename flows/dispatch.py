@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from rankhouse.flows.pipeline import Progress, no_progress, run_ingest
+from rankhouse.flows.execution import Progress, no_progress
+from rankhouse.flows.pipeline import run_ingest
 from rankhouse.flows.pool import WorkerPool
 from rankhouse.flows.prefect_settings import configured_api_url
 from rankhouse.flows.request import Request

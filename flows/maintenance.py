@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from rankhouse.flows.pipeline import Progress, Update, job_problem_key, no_progress
+from rankhouse.flows.execution import Execution, Progress, no_progress
 from rankhouse.flows.pool import WorkerPool
 from rankhouse.flows.request import Resources, SettingChanges
 from rankhouse.flows.result import IngestResult
+from rankhouse.flows.update import Update, job_problem_key
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.warehouse.garbage import Freed
 from rankhouse.warehouse.writer import open_writer
@@ -17,21 +18,22 @@ def rebuild(
     """Compute every derived table and the catalog again, from the base Parquet files."""
     with open_writer(root, "rebuild") as writer, WorkerPool(resources.worker_count) as pool:
         settings = changes.applied_to(writer.state.settings)
-        return Update(writer, settings, resources, pool.run, progress).finish(redo_everything=True)
+        update = Update(Execution(writer, settings, resources, pool.run, progress))
+        return update.finish(redo_everything=True)
 
 
 def drop(root: Path, job: str) -> int:
     """Forget a job, and say how many captures it had. Its files go after the grace period."""
     resources = Resources()
     with open_writer(root, "drop") as writer, WorkerPool(resources.worker_count) as pool:
-        if job not in writer.jobs:
+        if job not in writer.jobs and job_problem_key(job) not in writer.state.problems:
             known = ", ".join(sorted(writer.jobs)) or "none"
             raise RankhouseError(f"there is no job {job!r}. The jobs are: {known}")
-        update = Update(writer, writer.state.settings, resources, pool.run)
-        dropped = update.jobs.pop(job)
+        update = Update(Execution(writer, writer.state.settings, resources, pool.run))
+        dropped = update.jobs.pop(job, None)
         update.problems.pop(job_problem_key(job), None)
         update.finish()
-        return len(dropped.captures)
+        return len(dropped.captures) if dropped else 0
 
 
 def collect_garbage(root: Path, grace_seconds: float) -> tuple[Freed, int]:

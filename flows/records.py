@@ -13,6 +13,7 @@ _KEPT = "The data loaded earlier is kept"
 
 def record_of(pending: Pending, reading: Reading, retry: Retry | None = None) -> CaptureRecord:
     capture, old = pending.capture, pending.previous
+    unpacked = capture.unpacked
     new = CaptureRecord(
         capture.id,
         pending.parent,
@@ -20,32 +21,46 @@ def record_of(pending: Pending, reading: Reading, retry: Retry | None = None) ->
         pending.hints,
         reading.facts,
         reading.problems,
+        sorted(role.name for role in capture.files),
         reading.has_kernels,
         retry=retry,
-        archive=capture.shown(str(capture.unpacked.archive)) if capture.unpacked else None,
+        archive=capture.shown(str(unpacked.archive)) if unpacked else None,
+        captures_in_archive=unpacked.captures if unpacked else 0,
     )
-    if old is None or not old.has_rows or not _is_worse(new, old):
+    if old is None or not old.has_rows or not (reasons := _why_worse(new, old)):
         return new
-    lost = Problem(capture.path, "error", "its files no longer hold any kernels")
-    reasons = [replace(each, message=f"{each.message}. {_KEPT}") for each in new.errors or (lost,)]
     return replace(
         old,
         fingerprint=new.fingerprint,
         hints=new.hints,
-        reload_problems=tuple(reasons),
+        reload_problems=tuple(replace(p, message=f"{p.message}. {_KEPT}") for p in reasons),
         retry=retry,
+        captures_in_archive=new.captures_in_archive,
     )
 
 
-def _is_worse(new: CaptureRecord, old: CaptureRecord) -> bool:
+def _why_worse(new: CaptureRecord, old: CaptureRecord) -> tuple[Problem, ...]:
+    """Give the reasons not to replace the old rows; none if the new ones are as good."""
+    if new.has_kernels and not old.has_kernels:
+        return ()
     broken_before = {problem.path for problem in old.problems if problem.severity == "error"}
-    newly_broken = {problem.path for problem in new.errors} - broken_before
-    if old.has_kernels != new.has_kernels and new.has_rows:
-        return old.has_kernels
-    return not new.has_rows or bool(newly_broken)
+    if not new.has_rows or any(problem.path not in broken_before for problem in new.errors):
+        return new.errors
+    if old.has_kernels and not new.has_kernels:
+        loss = "its files no longer hold any kernels"
+    elif set(new.roles) < set(old.roles) and not broken_before:
+        loss = "some of its files have been deleted, and loading the rest would lose their rows"
+    else:
+        return ()
+    return (Problem(new.facts["path"], "error", f"{loss} (`rankhouse drop` starts afresh)"),)
 
 
-def result_of(job: str, record: CaptureRecord) -> CaptureResult:
+def result_of(job: str, record: CaptureRecord, is_waiting: bool) -> CaptureResult:
     outcome: Outcome = "failed" if record.errors else record.facts["status"]
-    problems = record.reload_problems or record.problems
-    return CaptureResult(job, record.facts["rank"], record.facts["path"], outcome, problems)
+    return CaptureResult(
+        job,
+        record.facts["rank"],
+        record.facts["path"],
+        "waiting" if is_waiting else outcome,
+        record.reload_problems or record.problems,
+    )

@@ -49,7 +49,6 @@ class Pending:
     stamp: Stamp
     hints: dict[str, str]
     previous: CaptureRecord | None = None
-    previous_job: str | None = None
 
 
 @dataclass(frozen=True)

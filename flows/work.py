@@ -11,6 +11,7 @@ from rankhouse.flows.records import record_of
 from rankhouse.flows.steps import (
     LoadCaptures,
     Loaded,
+    Pending,
     RefreshDetails,
     Step,
     StepError,
@@ -18,10 +19,9 @@ from rankhouse.flows.steps import (
     Workplace,
 )
 from rankhouse.schemas.bookkeeping import CAPTURE_FACTS, READ_PROBLEMS
-from rankhouse.schemas.errors import Problem
 from rankhouse.schemas.model import Stage
 from rankhouse.sources.capture import stamp
-from rankhouse.sources.outcome import refusal
+from rankhouse.sources.outcome import Reading, refusal
 from rankhouse.sources.reading import read_capture
 from rankhouse.transforms.engine import Engine
 from rankhouse.transforms.recipes import fingerprints
@@ -29,9 +29,6 @@ from rankhouse.transforms.runner import derive
 from rankhouse.warehouse.manifest import CaptureRecord, Part, new_path, table_files
 from rankhouse.warehouse.part_writer import PartWriter
 from rankhouse.warehouse.state import sync
-
-# The rest of a worker's memory goes to the libraries and to what DuckDB does not count.
-_DUCKDB_SHARE = 0.5
 
 
 def perform(step: Step) -> Loaded | Part:
@@ -54,54 +51,44 @@ def perform(step: Step) -> Loaded | Part:
 def _load(place: Workplace, step: LoadCaptures) -> Loaded:
     folder = _new_folder(place, step.job, "part")
     writer = PartWriter(folder, step.job, alone=len(step.pending) == 1)
-    memory = int(place.memory_bytes * _DUCKDB_SHARE)
-    records, with_rows, changed = [], [], set()
-    for pending in step.pending:
-        capture = pending.capture
+    records: dict[str, CaptureRecord] = {}
+    accepted: dict[str, tuple[Pending, Reading]] = {}
+    changed = set()
+    for planned in step.pending:
+        capture = planned.capture
+        pending = replace(planned, stamp=stamp(capture))
         writer.capture = capture.id
-        before = stamp(capture)
         reading = read_capture(
-            capture, writer, hints=pending.hints, scratch=place.scratch, memory_bytes=memory
+            capture, writer, hints=pending.hints, scratch=place.scratch, memory_bytes=_share(place)
         )
-        if stamp(capture).fingerprint != before.fingerprint:
+        if stamp(capture).fingerprint != pending.stamp.fingerprint:
             changed.add(capture.id)
             cause = "changed while it was read. Ingest again when it is complete"
-            record = record_of(pending, refusal(capture, cause), retry="always")
+            records[capture.id] = record_of(pending, refusal(capture, cause), retry="always")
         else:
-            record = record_of(replace(pending, stamp=before), reading)
-        if record.has_rows and not record.reload_problems:
+            records[capture.id] = record_of(pending, reading)
+        if records[capture.id].has_rows and not records[capture.id].reload_problems:
             writer.accept()
-            with_rows.append(record)
+            accepted[capture.id] = (pending, reading)
         else:
             writer.discard()
-        records.append(record)
-    base_files = _stored(place, writer.finish())
-    if not with_rows:
-        return Loaded(None, tuple(records), frozenset(changed))
 
-    part = Part(base_files, {}, tuple(record.id for record in with_rows))
-    with _engine(place, step.job, [part], with_rows) as engine:
-        tables = fingerprints(place.settings, Stage.CAPTURE)
-        part = _derived(place, engine, part, Stage.CAPTURE, tables, folder)
-        engine.need(["_extents"])
-        idle = engine.records("SELECT capture FROM _extents WHERE kernels = 0")
-    without_kernels = {row["capture"] for row in idle}
-    records = [_checked(r) if r.id in without_kernels else r for r in records]
-    return Loaded(part, tuple(records), frozenset(changed))
+    part = Part(_stored(place, writer.finish()), {}, tuple(accepted))
+    if accepted:
+        with _engine(place, step.job, [part], [records[key] for key in accepted]) as engine:
+            tables = fingerprints(place.settings, Stage.CAPTURE)
+            part = _derived(place, engine, part, Stage.CAPTURE, tables, folder)
+            engine.need(["_extents"])
+            for row in engine.records("SELECT capture FROM _extents WHERE kernels = 0"):
+                pending, reading = accepted[row["capture"]]
+                records[row["capture"]] = record_of(pending, reading.with_no_kernel_run())
+        part = part.without({key for key in accepted if records[key].reload_problems})
+    return Loaded(part if part.captures else None, tuple(records.values()), frozenset(changed))
 
 
-def _checked(record: CaptureRecord) -> CaptureRecord:
-    """Kernels that were described may still turn out never to have run."""
-    if not record.has_kernels:
-        return record
-    path = record.facts["path"]
-    message = f"{Path(path).name}: describes kernels, but the device recorded no run of any"
-    return replace(
-        record,
-        has_kernels=False,
-        facts=record.facts | {"status": "partial"},
-        problems=(*record.problems, Problem(path, "warning", message)),
-    )
+def _share(place: Workplace) -> int:
+    """DuckDB's memory. The rest goes to the libraries and to what DuckDB does not count."""
+    return place.memory_bytes // 2
 
 
 def _refresh(place: Workplace, step: RefreshDetails) -> Part:
@@ -133,10 +120,14 @@ def _engine(
     records: Sequence[CaptureRecord],
     threads: int = 1,
 ) -> Iterator[Engine]:
-    memory = int(place.memory_bytes * _DUCKDB_SHARE)
     files = table_files(place.root, parts)
     engine = Engine(
-        job, files, place.settings, scratch=place.scratch, memory_bytes=memory, threads=threads
+        job,
+        files,
+        place.settings,
+        scratch=place.scratch,
+        memory_bytes=_share(place),
+        threads=threads,
     )
     with closing(engine):
         engine.provide(CAPTURE_FACTS, [r.facts | _identity(job, r) for r in records])

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from rankhouse.schemas.errors import Problem
+from rankhouse.schemas.errors import DISK_FULL, Problem
 from rankhouse.sources import limits
 from rankhouse.sources.capture import Unpacked, printable
 from rankhouse.sources.discovery import Found, find_captures
@@ -49,6 +49,10 @@ def find_in_archive(archive: Path, scratch: Path) -> Found:
     except _DAMAGE as error:
         cause = f"the archive is damaged or cut off ({error}). Copy it again"
         raise SourceError(archive, cause) from error
+    except OSError as error:
+        if error.errno in DISK_FULL:
+            raise
+        raise SourceError(archive, f"cannot be unpacked: {error.strerror or error}") from error
     found = find_captures(folder)
 
     def in_archive(path: Path) -> Path:
@@ -58,8 +62,9 @@ def find_in_archive(archive: Path, scratch: Path) -> Found:
     if skipped:
         message = f"{archive.name}: {len(skipped)} links were not unpacked, such as {skipped[0]}"
         problems.append(Problem(printable(str(archive)), "warning", printable(message)))
+    unpacked = Unpacked(archive, folder, len(found.captures))
     captures = [
-        replace(each, job_folder=in_archive(each.job_folder), unpacked=Unpacked(archive, folder))
+        replace(each, job_folder=in_archive(each.job_folder), unpacked=unpacked)
         for each in found.captures
     ]
     return Found(archive, captures, problems)

@@ -11,6 +11,7 @@ from rankhouse.schemas.model import Table
 from rankhouse.sources.errors import Notes
 
 NO_ID = 4294967295
+_LONGEST_NS = 7 * 86400 * 10**9
 _FIRST_ENTRY = pa.scalar(0, pa.int32())
 Columns: TypeAlias = Mapping[str, pa.Array]
 
@@ -51,8 +52,12 @@ def constant(value: str, length: int) -> pa.Array:
 
 
 def checked_duration(duration: pa.Array, path: Path, what: str, notes: Notes) -> pa.Array:
-    """Turn negative durations into NULL, and say so."""
-    negative = pc.less(duration, 0)
-    if negative.true_count:
-        notes.loss(path, f"some rows of {what} end before they start; their durations are NULL")
-    return null_where(duration, negative)
+    """Turn impossible durations into NULL, and say so."""
+    for impossible, fault in (
+        (pc.less(duration, 0), "end before they start"),
+        (pc.greater(duration, _LONGEST_NS), "last over a week, as if they had no start"),
+    ):
+        if impossible.true_count:
+            notes.loss(path, f"some rows of {what} {fault}; their durations are NULL")
+            duration = null_where(duration, impossible)
+    return duration

@@ -58,6 +58,7 @@ class Unpacked:
 
     archive: Path
     folder: Path
+    captures: int
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Capture:
     framework: str | None = None
     problems: tuple[Problem, ...] = ()
     unpacked: Unpacked | None = None
+    known_id: str | None = None  # the id that it was loaded under, where that differs
 
     @property
     def path(self) -> str:
@@ -78,6 +80,8 @@ class Capture:
 
     @property
     def id(self) -> str:
+        if self.known_id:
+            return self.known_id
         digest = hashlib.sha256(os.fsencode(f"{self.path}\0{self.part}")).digest()
         # DuckDB keeps up to 12 bytes of text inline, which makes joins on the id cheap.
         return base64.b32encode(digest).decode().lower()[:12]
@@ -127,7 +131,7 @@ def stamp_files(paths: list[Path]) -> Stamp:
     for path in _with_journals(paths):
         try:
             status = os.stat(path)
-        except (FileNotFoundError, PermissionError):
+        except OSError:
             continue  # the reader reports it; its return changes the fingerprint
         if status.st_size == 0 and path.endswith(("-wal", "-journal")):
             continue  # any viewer leaves an empty one behind

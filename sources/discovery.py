@@ -1,6 +1,7 @@
 """Walk a tree and find the captures in it. Reads names, not content, so it is cheap to repeat."""
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -26,15 +27,20 @@ class Found:
     problems: list[Problem] = field(default_factory=list)  # of folders that could not be searched
 
 
-def find_captures(root: Path) -> Found:
+def find_captures(root: Path, skip: Iterable[Path] = ()) -> Found:
     """Find every capture at or below `root`, each once, however many symlinks lead to it."""
     asked = root.resolve()
     top = _enclosing_capture(asked)
     found = Found(top)
-    _Walk(found, seen=set()).run(top, top)
+    _Walk(found, seen={_inode(folder) for folder in skip if folder.is_dir()}).run(top, top)
     if msprof.DEVICE_FOLDER.fullmatch(asked.name) and asked.parent == top:
         found.captures = [capture for capture in found.captures if capture.folder == asked]
     return found
+
+
+def _inode(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _enclosing_capture(path: Path) -> Path:
@@ -92,10 +98,9 @@ class _Walk:
                     folders.append((path / child, name / child))
 
     def _enter(self, path: Path, reached_as: Path) -> Listing | None:
-        status = path.stat()
-        if (status.st_dev, status.st_ino) in self.seen:
+        if (inode := _inode(path)) in self.seen:
             return None
-        self.seen.add((status.st_dev, status.st_ino))
+        self.seen.add(inode)
         if len(reached_as.parts) - len(self.found.root.parts) > limits.FOLDER_DEPTH:
             self._report(path, f"is not searched: the limit is {limits.FOLDER_DEPTH} folders deep")
             return None
@@ -135,8 +140,8 @@ class _Walk:
 
         own = framework.framework_captures(folder, output or folder, reached_as.parent)
         ranks_inside = any(_is_framework_rank(capture) for capture in inner.captures)
-        if len(own) > 1 or (ranks_inside and not output):
-            # It is only named like a rank's folder: it holds a job.
+        if len(own) > 1 or (ranks_inside and not output) or not _is_rank_folder(folder):
+            # It holds a job, and at most some loose files of its own.
             self.found.captures += (own if output else []) + inner.captures
         else:
             self.found.captures += _absorb(own[0], inner.captures)

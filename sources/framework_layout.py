@@ -9,8 +9,8 @@ from rankhouse.sources.folders import Listing
 
 OUTPUT_FOLDER = "ASCEND_PROFILER_OUTPUT"
 SUFFIXES = {"_ascend_pt": "pytorch", "_ascend_ms": "mindspore"}
-_PROFILER_DB = re.compile(r"ascend_(pytorch|mindspore)_profiler(?:_(\d+))?\.db", re.IGNORECASE)
-_PROFILER_INFO = re.compile(r"profiler_info(?:_(\d+))?\.json", re.IGNORECASE)
+_PROFILER_DB = re.compile(r"ascend_(pytorch|mindspore)_profiler(?:_(\d{1,9}))?\.db", re.IGNORECASE)
+_PROFILER_INFO = re.compile(r"profiler_info(?:_(\d{1,9}))?\.json", re.IGNORECASE)
 _OUTPUT_FILES = {
     "analysis.db": Role.ANALYSIS_DB,
     "profiler_metadata.json": Role.METADATA,
@@ -27,10 +27,10 @@ _OUTPUT_FILES = {
 _TELLTALE = re.compile(r"kernel_details\.csv|step_trace_time\.csv|trace_view\.json", re.IGNORECASE)
 # Where a rank has both kinds of a file, the later one here wins.
 _PIPELINE_FILES = (
-    (Role.QUEUE, re.compile(r"dataset_iterator_profiling_(\d+)\.txt")),
-    (Role.QUEUE, re.compile(r"device_queue_profiling_(\d+)\.txt")),
-    (Role.GET_NEXT, re.compile(r"minddata_getnext_profiling_(\d+)\.txt")),
-    (Role.GET_NEXT, re.compile(r"minddata_aicpu_(\d+)\.txt")),
+    (Role.QUEUE, re.compile(r"dataset_iterator_profiling_(\d{1,9})\.txt")),
+    (Role.QUEUE, re.compile(r"device_queue_profiling_(\d{1,9})\.txt")),
+    (Role.GET_NEXT, re.compile(r"minddata_getnext_profiling_(\d{1,9})\.txt")),
+    (Role.GET_NEXT, re.compile(r"minddata_aicpu_(\d{1,9})\.txt")),
 )
 
 

@@ -115,7 +115,8 @@ class Identity:
         if platform and platform not in _PLATFORMS:
             self.notes.doubt(path, f"platform {platform} is unknown; numeric task types are Other")
         devices = info.get("DeviceInfo")
-        device = _within({"0": devices[0]}, "0") if isinstance(devices, list) and devices else {}
+        first = devices[0] if isinstance(devices, list) and devices else None
+        device = first if isinstance(first, dict) else {}
         self.offer_rank(_number(info.get("rank_id")), path)
         self.offer(
             device_id=_number(info.get("devices")),

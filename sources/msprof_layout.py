@@ -11,7 +11,7 @@ from rankhouse.sources.errors import SourceError
 from rankhouse.sources.folders import Listing
 
 OUTPUT_FOLDER = "mindstudio_profiler_output"
-DEVICE_FOLDER = re.compile(r"device_(\d+)")
+DEVICE_FOLDER = re.compile(r"device_(\d{1,9})")
 _UNIFIED_DB = re.compile(r"msprof(_\d+)?\.db")
 _SIDE_FILES = {
     Role.DEVICE_INFO: re.compile(r"info\.json(\.\d+)?"),

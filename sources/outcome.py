@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from rankhouse.schemas.bookkeeping import CAPTURE_FACTS
@@ -14,6 +15,15 @@ class Reading:
     facts: dict[str, Any]  # by column of `_captures`, with rank and status
     problems: tuple[Problem, ...]
     has_kernels: bool = False
+
+    def with_no_kernel_run(self) -> "Reading":
+        """Kernels that were described may turn out never to have run."""
+        if not self.has_kernels:
+            return self
+        path = self.facts["path"]
+        message = f"{Path(path).name}: describes kernels, but the device recorded no run of any"
+        problem = Problem(path, "warning", message)
+        return Reading(self.facts | {"status": "partial"}, (*self.problems, problem))
 
 
 def rank_facts(facts: Mapping[str, Any]) -> dict[str, Any]:

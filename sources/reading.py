@@ -14,6 +14,7 @@ from rankhouse.sources.capture import Capture, Role
 from rankhouse.sources.errors import LimitError, Notes, SourceError
 from rankhouse.sources.forms import FORMATS, Reader
 from rankhouse.sources.identity import Identity
+from rankhouse.sources.open_files import OpenFiles
 from rankhouse.sources.outcome import Reading, conclude
 
 _PARSE_COMMANDS = {
@@ -44,7 +45,7 @@ def read_capture(
     usable = capture
     while True:
         notes = Notes(list(capture.problems), incomplete=bool(capture.problems))
-        reader = Reader(usable, notes, scratch, memory_bytes)
+        reader = Reader(OpenFiles(usable, notes, scratch), memory_bytes)
         try:
             rows = _read_once(reader, sink, hints)
         except SourceError as error:

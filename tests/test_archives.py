@@ -1,14 +1,16 @@
 """A zipped job gives what its folder gives, and nothing is written outside scratch."""
 
 import io
+import os
 import shutil
 import tarfile
 import zipfile
 
 import pytest
-from support import files_in, load, outcomes, rows
+from support import files_in, load, outcomes, ranks_of, rows
 
 from rankhouse import RankhouseError
+from rankhouse.flows import maintenance
 from rankhouse.sources import limits
 
 KERNELS = "SELECT * EXCLUDE (capture) FROM kernel_details ORDER BY rank, kernel_id"
@@ -60,3 +62,21 @@ def test_a_cut_off_or_oversized_archive_is_refused(job, tmp_path, warehouse, mon
     with pytest.raises(RankhouseError, match="damaged or cut off"):
         load(archive, warehouse)
     assert not (warehouse / "scratch").exists()
+
+
+def test_a_job_dropped_from_an_archive_comes_back(job, tmp_path, warehouse):
+    (job.parent / "other").mkdir()
+    shutil.move(ranks_of(job)[0], job.parent / "other")
+    archive = shutil.make_archive(tmp_path / "both", "zip", job.parent)
+    load(archive, warehouse)
+    maintenance.drop(warehouse, "other")
+    assert outcomes(load(archive, warehouse)) == ["unchanged", "unchanged", "loaded"]
+
+
+def test_bad_archives_do_not_stop_the_folders_beside_them(job, tmp_path, warehouse):
+    (damaged := tmp_path / os.fsdecode(b"\xb2\xe2.zip")).write_text("not a zip")
+    with zipfile.ZipFile(tmp_path / "long.zip", "w") as archive:
+        archive.writestr("长" * 100 + "/file", "x")
+    result = load([job, damaged, tmp_path / "long.zip"], warehouse)
+    assert (len(result.loaded), result.ok) == (3, False)
+    assert rows(warehouse, "SELECT count(*) FROM problems WHERE message LIKE '%.zip: %'") == [(2,)]

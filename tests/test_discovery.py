@@ -43,6 +43,10 @@ def summary(root, base=None):
             [("j", 0, "pytorch"), ("j", 1, "pytorch")],
         ),
         ([f"r/{DB}", "r/PROF_1/device_0/info.json.0"], [("r", 3, "pytorch")]),
+        (
+            ["kernel_details.csv", "a/PROF_1/device_0/info.json.0"],
+            [(".", None, None), ("a/PROF_1/device_0", None, None)],
+        ),
         (["r/._kernel_details.csv", "__MACOSX/r_ascend_pt/x", "notes.txt"], []),
         (
             ["profiler_info_0.json", f"r/{DB}", "s/kernel_details.csv"],

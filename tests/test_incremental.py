@@ -113,3 +113,26 @@ def test_a_setting_redoes_only_the_tables_that_depend_on_it(job, warehouse):
     assert rows(warehouse, "SELECT DISTINCT peak_tflops, source FROM hardware") == [
         (100, "setting")
     ]
+
+
+@pytest.mark.parametrize("loss", ["a file", "the kernels"])
+def test_a_reload_that_would_lose_rows_is_refused_once(job, warehouse, loss):
+    load(job, warehouse)
+    capture = ranks_of(job)[0]
+    if loss == "a file":
+        next(capture.glob("*/analysis.db")).unlink()
+    else:
+        edit(profiler_db(capture), "DELETE FROM TASK; DELETE FROM COMMUNICATION_OP")
+    counts = "SELECT (SELECT count(*) FROM tasks), (SELECT count(*) FROM communication_bandwidth)"
+    before = rows(warehouse, counts)
+    assert outcomes(load(job, warehouse, job="renamed")) == ["failed", "loaded", "loaded"]
+    assert rows(warehouse, counts) == before
+    assert outcomes(load(job, warehouse, job="renamed")) == ["unchanged"] * 3
+
+
+def test_a_second_database_in_a_flat_folder_does_not_double_the_first(job, warehouse, tmp_path):
+    (flat := tmp_path / "flat").mkdir()
+    for capture in ranks_of(job)[:2]:
+        shutil.copy2(profiler_db(capture), flat)
+        load(flat, warehouse)
+    assert rows(warehouse, "SELECT rank FROM captures ORDER BY rank") == [(0,), (1,)]

@@ -9,7 +9,7 @@ import pytest
 from support import SMALL, cli, load, ranks_of, rows, snapshot
 
 import rankhouse
-from rankhouse.flows import planning
+from rankhouse.flows import loading
 from rankhouse.sources import limits
 from rankhouse.synthetic import Cluster, write_cluster
 
@@ -60,7 +60,7 @@ def test_order_workers_and_batching_change_nothing(tmp_path, monkeypatch):
     write_cluster(job, random_cluster(0))
     assert rankhouse.ingest(job, tmp_path / "parallel", workers=2).ok
     *first, last = random.Random(0).sample(ranks_of(job), 4)
-    monkeypatch.setattr(planning, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(loading, "_BATCH_BYTES", 1)
     load(last, tmp_path / "piecemeal")
     load(first, tmp_path / "piecemeal")
     assert snapshot(tmp_path / "piecemeal") == snapshot(tmp_path / "parallel")

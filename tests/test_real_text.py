@@ -107,8 +107,9 @@ def test_qwen3_is_identified_from_its_own_files(real_warehouse):
 def test_qwen3_has_stage_imbalance_and_no_bad_card(real_warehouse):
     assert rows(
         real_warehouse,
-        "SELECT cause, round(p2p_wait_caused_ns / 1e6, 1), round(collective_wait_caused_ns / 1e6, 1)"
-        " FROM stragglers WHERE job = 'qwen3' ORDER BY rank",
+        "SELECT cause, round(p2p_wait_caused_ns / 1e6, 1), "
+        "round(collective_wait_caused_ns / 1e6, 1) FROM stragglers "
+        "WHERE job = 'qwen3' ORDER BY rank",
     ) == [
         (None, 71.0, 97.7),
         (None, 73.3, 86.4),

@@ -42,11 +42,13 @@ EDITED = {
     "text_in_number": f"UPDATE TASK SET streamId = 'two' WHERE globalTaskId = {FIRST}",
     "dangling_name": f"UPDATE COMPUTE_TASK_INFO SET name = 987654 WHERE globalTaskId = {FIRST}",
     "end_before_start": f"UPDATE TASK SET endNs = startNs - 1 WHERE globalTaskId = {FIRST}",
+    "no_start": f"UPDATE TASK SET startNs = 0 WHERE globalTaskId = {FIRST}",
     "missing_column": "ALTER TABLE CANN_API DROP COLUMN startNs",
     "host_only": "DROP TABLE TASK; DROP TABLE COMPUTE_TASK_INFO; DELETE FROM COMMUNICATION_OP",
     "no_steps": "DROP TABLE STEP_TIME",
     "no_strings": "DROP TABLE STRING_IDS",
-    "no_op_tasks": "DELETE FROM TASK WHERE connectionId IN (SELECT connectionId FROM COMMUNICATION_OP)",
+    "no_op_tasks": """
+        DELETE FROM TASK WHERE connectionId IN (SELECT connectionId FROM COMMUNICATION_OP)""",
     "replay": f"""{REPLAY}
         INSERT INTO TASK_PMU_INFO SELECT globalTaskId, name, value + 7 FROM TASK_PMU_INFO
         WHERE globalTaskId = {FIRST}""",
@@ -149,6 +151,7 @@ def test_an_unusable_database_fails_its_capture_with_the_cause(variants, name, c
         ("text_in_number", "stream_id", "TASK.streamId has text in 1 rows"),
         ("dangling_name", "name", "string ids that STRING_IDS lacks"),
         ("end_before_start", "duration_ns", "end before they start"),
+        ("no_start", "duration_ns", "last over a week"),
     ],
 )
 def test_a_bad_value_is_null_and_reported(variants, name, column, message):

@@ -4,7 +4,7 @@ import hashlib
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -25,10 +25,12 @@ class CaptureRecord:
     hints: dict[str, str]
     facts: dict[str, Any]
     problems: tuple[Problem, ...]
+    roles: list[str]  # the kinds of file that it was loaded from
     has_kernels: bool = False
     reload_problems: tuple[Problem, ...] = ()  # why its rows are those of an earlier load
     retry: Retry | None = None  # set when it failed for a reason outside its files
     archive: str | None = None
+    captures_in_archive: int = 0
 
     @property
     def has_rows(self) -> bool:
@@ -83,6 +85,24 @@ class Job:
             tuple(map(Part.from_json, stored["parts"])),
             Part.from_json(stored["summary"]),
         )
+
+    def including(self, records: dict[str, CaptureRecord], part: Part | None = None) -> "Job":
+        parts = (*self.parts, part) if part else self.parts
+        return Job(self.name, self.folder, self.captures | records, parts)
+
+    def without(self, captures: set[str]) -> "Job":
+        records = {key: record for key, record in self.captures.items() if key not in captures}
+        parts = (part.without(captures) for part in self.parts)
+        return Job(self.name, self.folder, records, tuple(part for part in parts if part.captures))
+
+    def in_rank_order(self) -> "Job":
+        """Parts are finished in any order, but the catalog should list the ranks in theirs."""
+
+        def first_rank(part: Part) -> tuple[int, str]:
+            facts = self.captures[part.captures[0]].facts
+            return facts["rank"], facts["path"]
+
+        return replace(self, parts=tuple(sorted(self.parts, key=first_rank)))
 
     def all_parts(self) -> tuple[Part, ...]:
         return (*self.parts, self.summary) if self.summary else self.parts

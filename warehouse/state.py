@@ -83,7 +83,7 @@ def _read(path: Path, parse: Callable[[Any], T]) -> T:
 
 
 def _state_from_json(stored: dict[str, Any], root: Path) -> State:
-    if stored["format_version"] != FORMAT_VERSION:
+    if stored["format_version"] > FORMAT_VERSION:
         raise RankhouseError(
             f"the warehouse at {root} has format version {stored['format_version']}, which is "
             f"newer than the {FORMAT_VERSION} that this rankhouse knows. It is left untouched: "

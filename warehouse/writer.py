@@ -25,7 +25,7 @@ from rankhouse.warehouse.state import (
 )
 
 # It exists while a writer works, so one that is found at the start tells of a crash.
-_SCRATCH_FOLDER = "scratch"
+SCRATCH_FOLDER = "scratch"
 _LOCK_WAIT_SECONDS = 5.0
 
 
@@ -59,7 +59,7 @@ class Writer:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._scratch = root / _SCRATCH_FOLDER
+        self._scratch = root / SCRATCH_FOLDER
         self.state = read_state(root) or State(str(root))
         self.jobs = read_jobs(root, self.state)
         self.clean_up()
@@ -170,8 +170,8 @@ def _check_is_unused(root: Path) -> None:
     if root.exists() and not root.is_dir():
         raise RankhouseError(f"{root} is a file; a warehouse needs a folder. Name another with -w")
     names = set(os.listdir(root)) if root.exists() else set()
-    ours = {_SCRATCH_FOLDER} if LOCK_FILE in names else set()
-    if in_the_way := (names & {"data", _SCRATCH_FOLDER, CATALOG_FILE}) - ours:
+    ours = {SCRATCH_FOLDER} if LOCK_FILE in names else set()
+    if in_the_way := (names & {"data", SCRATCH_FOLDER, CATALOG_FILE}) - ours:
         if (root / STATE_FILE).exists():
             return  # another writer has just created it
         raise RankhouseError(

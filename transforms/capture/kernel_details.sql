@@ -93,7 +93,13 @@ numbered_captures AS (
 ),
 
 linked AS (
-    SELECT work.*, launch_ns, dispatch_ns, framework_op, coalesce(launch_ns, start_ns) AS anchor_ns
+    SELECT
+        work.*,
+        coalesce(model_id, -1) AS model,
+        launch_ns,
+        dispatch_ns,
+        framework_op,
+        coalesce(launch_ns, start_ns) AS anchor_ns
     FROM work
     LEFT JOIN launches USING (capture, connection_id)
     LEFT JOIN dispatches USING (capture, connection_id)
@@ -104,19 +110,23 @@ linked AS (
 in_marked_steps AS (
     SELECT
         linked.* REPLACE (coalesce(linked.step, CASE
-            WHEN launch_ns IS NULL OR least(launch_ns, dispatch_ns) <= coalesce(steps.end_ns, launch_ns)
-                THEN steps.step
+            WHEN launch_ns IS NULL OR steps.end_ns IS NULL THEN steps.step
+            WHEN least(launch_ns, dispatch_ns) <= steps.end_ns THEN steps.step
         END) AS step)
     FROM linked
     ASOF LEFT JOIN steps ON linked.capture = steps.capture AND anchor_ns >= steps.start_ns
 ),
 
 timed_iterations AS (
-    SELECT work.capture, work.kernel_seq, work.start_ns, iteration.iteration_id AS timed_iteration
-    FROM (SELECT DISTINCT capture, model_id, kernel_seq, start_ns FROM work SEMI JOIN _iterations USING (capture)) AS work
+    SELECT work.*, iteration.iteration_id AS timed_iteration
+    FROM (
+        SELECT DISTINCT capture, coalesce(model_id, -1) AS model, start_ns
+        FROM work
+        SEMI JOIN _iterations USING (capture)
+    ) AS work
     ASOF JOIN _iterations AS iteration
         ON work.capture = iteration.capture
-        AND coalesce(work.model_id, -1) = coalesce(iteration.model_id, -1)
+        AND model = coalesce(iteration.model_id, -1)
         AND work.start_ns < iteration.end_ns
     WHERE work.start_ns >= coalesce(iteration.start_ns, work.start_ns)
 ),
@@ -134,7 +144,7 @@ timeline AS (
         greatest(0, start_ns - lag(end_ns) OVER by_start) AS wait_ns,
         greatest(0, start_ns - max(end_ns) OVER by_start) AS idle_ns
     FROM in_marked_steps
-    LEFT JOIN timed_iterations USING (capture, kernel_seq, start_ns)
+    LEFT JOIN timed_iterations USING (capture, model, start_ns)
     LEFT JOIN numbered_captures USING (capture)
     WINDOW by_start AS (
         PARTITION BY in_marked_steps.capture ORDER BY start_ns, coalesce(kernel_seq, op_id), op_id
