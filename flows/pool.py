@@ -22,6 +22,7 @@ from rankhouse.schemas.errors import RankhouseError
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 # glibc would hand each freed array back to the kernel, and fault the next one in page by page.
 _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+_STOPPED = "the ingest was stopped"
 
 
 class _Worker:
@@ -87,12 +88,15 @@ class WorkerPool:
         with self._slots:
             with self._lock:
                 if self._closed.is_set():
-                    raise RankhouseError("the ingest was stopped")
+                    raise RankhouseError(_STOPPED)
                 if not self._idle:
                     self._all.append(_Worker())
                     self._idle.append(self._all[-1])
                 worker = self._idle.pop()
-            result = worker.call(step)
+            try:
+                result = worker.call(step)
+            except WorkerLostError as error:
+                raise RankhouseError(_STOPPED) if self._closed.is_set() else error from None
             self._idle.append(worker)
         if isinstance(result, Exception):
             raise result

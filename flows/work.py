@@ -78,7 +78,10 @@ def _load(place: Workplace, step: LoadCaptures) -> Loaded:
         with _engine(place, step.job, [part], [records[key] for key in accepted]) as engine:
             tables = fingerprints(place.settings, Stage.CAPTURE)
             part = _derived(place, engine, part, Stage.CAPTURE, tables, folder)
-            engine.need(["_extents"])
+            engine.need(["_extents", "_doubts"])
+            for row in engine.records("SELECT capture FROM _doubts WHERE is_loss"):
+                record = records[row["capture"]]
+                records[record.id] = replace(record, facts=record.facts | {"status": "partial"})
             for row in engine.records("SELECT capture FROM _extents WHERE kernels = 0"):
                 pending, reading = accepted[row["capture"]]
                 records[row["capture"]] = record_of(pending, reading.with_no_kernel_run())

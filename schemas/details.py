@@ -368,4 +368,5 @@ DOUBTS = _detail(
     "One row per oddity that only shows once the tables are joined.",
     ("message",),
     text("message", "What is odd."),
+    flag("is_loss", "Much of the capture is missing, which makes it `partial`."),
 )

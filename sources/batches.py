@@ -55,7 +55,7 @@ def checked_duration(duration: pa.Array, path: Path, what: str, notes: Notes) ->
     """Turn impossible durations into NULL, and say so."""
     for impossible, fault in (
         (pc.less(duration, 0), "end before they start"),
-        (pc.greater(duration, _LONGEST_NS), "last over a week, as if they had no start"),
+        (pc.greater(duration, _LONGEST_NS), "last over a week"),
     ):
         if impossible.true_count:
             notes.loss(path, f"some rows of {what} {fault}; their durations are NULL")

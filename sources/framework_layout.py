@@ -11,6 +11,7 @@ OUTPUT_FOLDER = "ASCEND_PROFILER_OUTPUT"
 SUFFIXES = {"_ascend_pt": "pytorch", "_ascend_ms": "mindspore"}
 _PROFILER_DB = re.compile(r"ascend_(pytorch|mindspore)_profiler(?:_(\d{1,9}))?\.db", re.IGNORECASE)
 _PROFILER_INFO = re.compile(r"profiler_info(?:_(\d{1,9}))?\.json", re.IGNORECASE)
+_COPY_MARK = re.compile(r"([ _-]*(\(\d+\)|copy( \d+)?|副本))+(?=\.\w+$)", re.IGNORECASE)
 _OUTPUT_FILES = {
     "analysis.db": Role.ANALYSIS_DB,
     "profiler_metadata.json": Role.METADATA,
@@ -63,18 +64,12 @@ def output_folder(folder: Listing) -> Listing | None:
 
 def framework_captures(folder: Listing, output: Listing, job_folder: Path) -> list[Capture]:
     """Give the folder's capture, or one per database where several ranks were copied into it."""
-    files: Files = {
-        _OUTPUT_FILES[name.lower()]: (listing.path / name,)
-        for listing in (folder, output)
-        for name in listing.files
-        if name.lower() in _OUTPUT_FILES
-    }
+    paths = _by_original_name(folder, output)
+    files: Files = {_OUTPUT_FILES[name]: (paths[name],) for name in paths if name in _OUTPUT_FILES}
     infos = {
-        _number(name[1]): path
-        for listing in (output, folder)
-        for path, name in listing.matches(_PROFILER_INFO)
+        _number(name[1]): paths[name[0]] for name in map(_PROFILER_INFO.fullmatch, paths) if name
     }
-    databases = list(output.matches(_PROFILER_DB))
+    databases = [(paths[name[0]], name) for name in map(_PROFILER_DB.fullmatch, paths) if name]
     if len(databases) > 1:
         return [
             Capture(
@@ -109,6 +104,13 @@ def pipeline_captures(folder: Listing, reached_as: Path) -> list[Capture]:
         Capture(folder.path, reached_as, files, f"pipeline {rank}", rank, framework="mindspore")
         for rank, files in sorted(by_rank.items())
     ]
+
+
+def _by_original_name(*folders: Listing) -> dict[str, Path]:
+    """A browser or file manager marks a copy in its name. The original wins, if it is there."""
+    paths = [folder.path / name for folder in folders for name in folder.files]
+    paths.sort(key=lambda path: not _COPY_MARK.search(path.name))
+    return {_COPY_MARK.sub("", path.name).lower(): path for path in paths}
 
 
 def _number(digits: str | None) -> int | None:

@@ -121,9 +121,9 @@ def _note_what_is_lacking(capture: Capture, rows: Counter[Table], identity: Iden
             "has device tasks but no kernel descriptions (COMPUTE_TASK_INFO, ge_info.db or "
             "op_summary), so it has no kernel_details"
         )
-    elif rows[staging.VENDOR_STEPS]:
-        lack = "has no kernels (no database or kernel_details.csv); the vendor's summaries stand in"
+    elif rows[recorded.HOST_CALLS] or rows[recorded.FRAMEWORK_CALLS]:
+        lack = "has host data but no device data, as when the NPU activity was not profiled"
     else:
-        lack = "has host data but no device data; was the NPU activity profiled?"
+        lack = "has no kernels (no database or kernel_details.csv), only summaries or memory files"
     command = _parse_command(capture, identity)
     identity.notes.loss(capture.folder, f"{lack}. To parse its raw data again: {command}")

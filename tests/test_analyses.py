@@ -47,9 +47,11 @@ def test_work_belongs_to_the_step_that_launched_it(run_transform):
     ) == [("launched before", None), ("lagging", 7), ("never linked", 8), ("launched after", None)]
 
 
-def test_a_row_with_no_step_id_stays_outside_the_steps(run_transform):
-    rows = [span(0, 1, kind="compute", step=3), span(5, 6, kind="compute")]
-    assert run_transform("kernel_details", "step", _kernels=rows) == [(3,), (None,)]
+def test_a_row_with_no_step_id_takes_that_of_the_rows_around_it(run_transform):
+    given = (None, 3, None, 3, None, 4)
+    rows = [span(10 * n, 10 * n + 1, kind="compute", step=step) for n, step in enumerate(given)]
+    steps = run_transform("kernel_details", "step", _kernels=rows)
+    assert [step for (step,) in steps] == [None, 3, 3, 3, None, 4]
 
 
 def test_step_parts_add_up(run_transform):

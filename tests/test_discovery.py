@@ -68,6 +68,20 @@ def test_a_path_inside_a_capture_stands_for_that_capture(tree, inside):
     assert summary(root / "job/r" / inside, root) == [("job/r", 3, "pytorch")]
 
 
+@pytest.mark.parametrize(
+    ("names", "chosen"),
+    [
+        (["kernel_details (1).csv"], "kernel_details (1).csv"),
+        (["Kernel_Details - 副本.csv"], "Kernel_Details - 副本.csv"),
+        (["kernel_details copy.csv", "kernel_details.csv"], "kernel_details.csv"),
+    ],
+)
+def test_a_marked_copy_serves_only_without_its_original(tree, names, chosen):
+    root = tree(*(f"r/ASCEND_PROFILER_OUTPUT/{name}" for name in names))
+    (capture,) = find_captures(root).captures
+    assert capture.file(Role.KERNEL_CSV).name == chosen
+
+
 def test_data_pipeline_files_join_the_capture_that_they_lie_in(tree):
     root = tree("w_ascend_ms/profiler_info_2.json", "w_ascend_ms/deep/er/minddata_aicpu_2.txt")
     (capture,) = find_captures(root).captures

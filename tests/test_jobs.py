@@ -77,7 +77,7 @@ def runs(tmp_path_factory):
     write("apart", "b", later=30 * SECOND, unprofiled=(0,))
     write("other steps", "a", unprofiled=(1,))
     write("other steps", "b", first_step=50, unprofiled=(0,))
-    write("skewed", "a", ranks_per_host=1, clock_skew_ns=20 * SECOND)
+    write("skewed", "a", ranks_per_host=1, clock_skew_ns=400 * SECOND)
     write("twins", "a")
     write("twins", "b", unprofiled=(1,))
     write("frameworks", "a")
@@ -119,6 +119,12 @@ def test_runs_are_numbered_by_time(runs):
 
 def test_only_true_twins_are_doubted(runs):
     assert rows(runs, "SELECT job FROM problems WHERE message LIKE 'claims rank%'") == [("twins",)]
+
+
+def test_a_rank_joined_across_a_gap_in_time_is_doubted(runs):
+    assert rows(runs, "SELECT job FROM problems WHERE message LIKE '%skewed clock%'") == [
+        ("skewed",)
+    ]
 
 
 def test_a_capture_without_a_rank_says_that_it_took_its_device_id(runs):

@@ -42,7 +42,7 @@ EDITED = {
     "text_in_number": f"UPDATE TASK SET streamId = 'two' WHERE globalTaskId = {FIRST}",
     "dangling_name": f"UPDATE COMPUTE_TASK_INFO SET name = 987654 WHERE globalTaskId = {FIRST}",
     "end_before_start": f"UPDATE TASK SET endNs = startNs - 1 WHERE globalTaskId = {FIRST}",
-    "no_start": f"UPDATE TASK SET startNs = 0 WHERE globalTaskId = {FIRST}",
+    "no_end": f"UPDATE TASK SET endNs = 9e18 WHERE globalTaskId = {FIRST}",
     "missing_column": "ALTER TABLE CANN_API DROP COLUMN startNs",
     "host_only": "DROP TABLE TASK; DROP TABLE COMPUTE_TASK_INFO; DELETE FROM COMMUNICATION_OP",
     "no_steps": "DROP TABLE STEP_TIME",
@@ -53,6 +53,16 @@ EDITED = {
         INSERT INTO TASK_PMU_INFO SELECT globalTaskId, name, value + 7 FROM TASK_PMU_INFO
         WHERE globalTaskId = {FIRST}""",
     "replay_short_of_counters": REPLAY,
+    "replay_in_next_step": f"""
+        INSERT INTO TASK (startNs, endNs, connectionId, globalTaskId, taskType, streamId, taskId)
+        SELECT (SELECT max(startNs) + 9 FROM STEP_TIME), (SELECT max(startNs) + 99 FROM STEP_TIME),
+            connectionId, globalTaskId, taskType, streamId, taskId
+        FROM TASK WHERE globalTaskId = {FIRST}""",
+    "no_ops": "DROP TABLE COMMUNICATION_OP",
+    "half_the_tasks": "DELETE FROM TASK WHERE globalTaskId % 2; DROP TABLE TASK_PMU_INFO",
+    "event": f"""
+        INSERT INTO STRING_IDS VALUES (700001, 'EVENT_WAIT');
+        UPDATE COMPUTE_TASK_INFO SET taskType = 700001 WHERE globalTaskId = {FIRST}""",
     "many_counters": f"""
         WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i <= {limits.DISTINCT_COUNTERS})
         INSERT INTO TASK_PMU_INFO SELECT {FIRST}, 5000000 + i, 1 FROM n""",
@@ -148,10 +158,10 @@ def test_an_unusable_database_fails_its_capture_with_the_cause(variants, name, c
 @pytest.mark.parametrize(
     ("name", "column", "message"),
     [
-        ("text_in_number", "stream_id", "TASK.streamId has text in 1 rows"),
+        ("text_in_number", "stream_id", "TASK.streamId has text in 1 of its rows"),
         ("dangling_name", "name", "string ids that STRING_IDS lacks"),
         ("end_before_start", "duration_ns", "end before they start"),
-        ("no_start", "duration_ns", "last over a week"),
+        ("no_end", "duration_ns", "last over a week"),
     ],
 )
 def test_a_bad_value_is_null_and_reported(variants, name, column, message):
@@ -166,7 +176,9 @@ def test_a_bad_value_is_null_and_reported(variants, name, column, message):
     ("name", "message", "kept"),
     [
         ("missing_column", "CANN_API is skipped: no such column: startNs", "kernel_details"),
-        ("host_only", "has no kernels", "api_statistics"),
+        ("host_only", "has host data but no device data", "api_statistics"),
+        ("no_ops", "of communication, but the vendor's step trace has", "op_statistics"),
+        ("half_the_tasks", "that no task belongs to", "api_statistics"),
         ("bad_analysis", "analysis.db: not a SQLite database", "step_breakdown"),
     ],
 )
@@ -199,6 +211,19 @@ def test_a_replayed_kernel_gets_its_own_counters_or_none(variants):
     assert second == first + 7
     assert variants.table("replay_short_of_counters", *runs) == [(None,), (None,)]
     assert "rows of counters are left out" in variants.problems("replay_short_of_counters")
+
+
+def test_a_replay_of_one_launch_goes_to_the_step_in_which_it_ran(variants):
+    repeated = "QUALIFY count(task_key) OVER (PARTITION BY task_key) > 1 ORDER BY start_ns"
+    assert variants.table("replay_in_next_step", "kernel_details", "step", repeated) == [
+        (10,),
+        (11,),
+    ]
+
+
+def test_an_event_is_no_kernel_even_if_it_is_described_as_one(variants):
+    kernels = [len(variants.table(name, "kernel_details")) for name in ("event", "clean")]
+    assert kernels[0] == kernels[1] - 1
 
 
 def test_tables_that_no_sample_has_are_read(variants):

@@ -108,7 +108,7 @@ def test_text_among_numbers_is_null_and_reported(tmp_path, column):
     notes = Notes()
     assert scan(tmp_path / "a.db", notes) == [*expected, tuple(last.values())]
     assert [problem.message for problem in notes.problems] == [
-        f"a.db: t.{column} has text in 1 rows; those are NULL"
+        f"a.db: t.{column} has text in 1 of its rows, now NULL"
     ]
 
 

@@ -11,10 +11,14 @@ from typing import Any
 
 from rankhouse.transforms.engine import Engine
 
-_CLOCK_SKEW_NS = 60 * 10**9
+_SKEW_OF_UNKNOWN_HOSTS_NS = 60 * 10**9
+_SKEW_OF_OTHER_HOSTS_NS = 900 * 10**9
+_SKEW_WORTH_A_WARNING_NS = 5 * 10**9
 _QUERY = r"""
     SELECT
-        job, rank, capture, path, status, framework, cluster_import,
+        job, rank, capture, path, status, framework,
+        coalesce(cluster_import, nullif(regexp_extract(path, '(.*)/device_\d+$', 1), ''))
+            AS collection,  -- an msprof cluster import, or else one process's devices
         coalesce(host_id, host) AS host,
         coalesce(start_ns, session_start_ns, session_end_ns) AS start_ns,
         coalesce(end_ns, session_end_ns, session_start_ns) AS end_ns,
@@ -55,7 +59,7 @@ class _Run:
 
     def distance(self, row: Row) -> float | None:
         """Say how far the capture lies from this run, or None if it is no part of it."""
-        if row["cluster_import"] and row["cluster_import"] == self.first["cluster_import"]:
+        if row["collection"] and row["collection"] == self.first["collection"]:
             return 0
         if len({row["framework"], self.first["framework"]} - {None}) > 1:
             return None
@@ -67,13 +71,22 @@ class _Run:
             return math.inf if alike or steps or row["status"] == "failed" else None
         gap = _gap(span, self.by_host.get(row["host"], self.span))
         if row["status"] == "failed":
-            return gap if gap <= _CLOCK_SKEW_NS else None  # only its session's ends are known
+            # Only its session's ends are known.
+            return gap if gap <= _SKEW_OF_UNKNOWN_HOSTS_NS else None
         same_steps = steps is not None and self.steps is not None
-        same_launch = not self.launch_names.isdisjoint(row["launch_names"] or ())
-        own_clock = row["host"] not in self.by_host
-        if gap == 0 or (same_steps and (same_launch or (own_clock and gap <= _CLOCK_SKEW_NS))):
-            return gap
-        return None
+        return gap if gap == 0 or (same_steps and gap <= self._possible_skew(row)) else None
+
+    def shares_launch(self, row: Row) -> bool:
+        return not self.launch_names.isdisjoint(row["launch_names"] or ())
+
+    def _possible_skew(self, row: Row) -> float:
+        if self.shares_launch(row):
+            return math.inf
+        if row["host"] in self.by_host:
+            return 0
+        return (
+            _SKEW_OF_OTHER_HOSTS_NS if row["host"] and self.by_host else _SKEW_OF_UNKNOWN_HOSTS_NS
+        )
 
 
 def assign_runs(engine: Engine) -> list[Row]:
@@ -91,7 +104,18 @@ def assign_runs(engine: Engine) -> list[Row]:
                     "in different runs. If they are different jobs, ingest each with its own --job"
                 )
         if free:
-            min(free, key=lambda choice: choice[0])[1].add(row)
+            gap, run = min(free, key=lambda choice: choice[0])
+            if (
+                _SKEW_WORTH_A_WARNING_NS < gap < math.inf
+                and row["status"] != "failed"
+                and not run.shares_launch(row)
+            ):
+                row["doubt"] = (
+                    f"lies {gap / 1e9:,.1f} s from the other ranks of its run, and is taken to "
+                    "have a skewed clock since its steps are theirs. If it is from another "
+                    "launch, ingest it with its own --job"
+                )
+            run.add(row)
         else:
             runs.append(_Run(row))
             runs[-1].add(row)

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from rankhouse.schemas import staging
 from rankhouse.sources.batches import Batch, Batches, as_id, constant, null_where
 from rankhouse.sources.names import group_hash
-from rankhouse.sources.sqlite.lookup import op_state, translate, unquoted
+from rankhouse.sources.sqlite.lookup import op_state, translate, unless_control, unquoted
 from rankhouse.sources.sqlite.pmu import read_counters
 from rankhouse.sources.sqlite.scan import integer
 from rankhouse.sources.sqlite.unified import SPAN, UnifiedDatabase
@@ -43,6 +43,8 @@ _KERNEL_TRAITS = {
 
 def read_tasks(db: UnifiedDatabase) -> Batches:
     fields = SPAN | _TASK_KEY | _TASK_IDS | {"type": integer("taskType")}
+    if lacking := [f.names[0] for f in _TASK_IDS.values() if db.lacks("TASK", f)]:
+        db.notes.doubt(db.path, f"TASK has no {', '.join(lacking)}; what depends on it is empty")
     for rows in db.scan("TASK", fields, db.own_rows("TASK")):
         task_type = db.names(rows["type"], "TASK")
         # A NULL device type would say that the device never ran the task.
@@ -65,14 +67,16 @@ def read_kernels(db: UnifiedDatabase, *, only_as_labels: bool = False) -> Batche
     for table, kind in kinds.items():
         for rows in db.scan(table, fields, db.own_rows(table, "globalTaskId")):
             unrecorded = pc.equal(rows["block_dim"], 0)
+            named = {name: db.names(rows[name], table) for name in _KERNEL_NAMES}
+            usual = constant("label" if only_as_labels else kind, len(unrecorded))
             yield Batch(
                 staging.KERNELS,
-                {name: db.names(rows[name], table) for name in _KERNEL_NAMES}
+                named
                 | {name: db.names(rows[name], table, unquoted) for name in _KERNEL_TEXTS}
                 | {
                     "task_key": rows["task_key"],
                     "counter_key": rows["task_key"],
-                    "kind": constant("label" if only_as_labels else kind, len(unrecorded)),
+                    "kind": unless_control(usual, named["task_type"], named["name"]),
                     "op_state": db.names(rows["op_state"], table, op_state),
                     "block_dim": null_where(rows["block_dim"], unrecorded),
                     "mix_block_dim": null_where(rows["mix_block_dim"], unrecorded),

@@ -1,10 +1,13 @@
 """Turn columns of ids into dictionary-encoded text, with one lookup per distinct value."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from rankhouse.sources.task_types import CONTROL_NAME, CONTROL_TYPE
 
 NOT_AVAILABLE = frozenset(("N/A", "", "INVALID_TYPE", "RESERVED"))
 
@@ -21,6 +24,20 @@ def translate(column: pa.Array, lookup: Callable[[Any], str | None]) -> pa.Array
     if len(codes) < len(recoded):
         indices = pa.array(recoded, pa.int32()).take(indices)
     return pa.DictionaryArray.from_arrays(indices, pa.array(list(codes), pa.string()), safe=False)
+
+
+def unless_control(kind: pa.Array, task_type: pa.Array, name: pa.Array) -> pa.Array:
+    """Make the description of an event or a copy a mere label, so that it is never compute."""
+    by_type, by_name = _matches(task_type, CONTROL_TYPE), _matches(name, CONTROL_NAME)
+    is_control = pc.coalesce(by_type, by_name, False)
+    return (
+        pc.if_else(is_control, "label", kind.cast(pa.string())) if is_control.true_count else kind
+    )
+
+
+def _matches(column: pa.Array, pattern: str) -> pa.Array:
+    found = [bool(re.search(pattern, text)) for text in column.dictionary.to_pylist()]
+    return pa.array(found, pa.bool_()).take(column.indices)
 
 
 def unquoted(shapes: str) -> str:

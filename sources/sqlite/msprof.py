@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from rankhouse.schemas import staging
 from rankhouse.sources.batches import Batch, Batches, as_id, checked_duration, null_where
 from rankhouse.sources.names import COMMUNICATION_TYPES
-from rankhouse.sources.sqlite.lookup import op_state, translate, unquoted
+from rankhouse.sources.sqlite.lookup import op_state, translate, unless_control, unquoted
 from rankhouse.sources.sqlite.msprof_counters import OFF_CORE_TYPE, ExportedIterations
 from rankhouse.sources.sqlite.msprof_ids import (
     GRAPH_IDS,
@@ -171,14 +171,16 @@ def read_kernels(
         if not ids.batch:  # a later lap of the id may be a task that has no counters
             off_core = pc.match_substring_regex(task_type, OFF_CORE_TYPE)
             counter_key = null_where(counter_key, off_core)
+        named = {name: translate(rows[name], str) for name in texts}
+        usual = translate(task_type, kind)
         yield Batch(
             staging.KERNELS,
-            {name: translate(rows[name], str) for name in texts}
+            named
             | {name: translate(rows[name], unquoted) for name in _TENSORS}
             | {
                 "task_key": key_of(rows),
                 "counter_key": counter_key,
-                "kind": translate(task_type, kind),
+                "kind": unless_control(usual, named["task_type"], named["name"]),
                 "op_state": translate(rows["op_state"], op_state),
                 "block_dim": null_where(rows["block_dim"], unrecorded),
                 "mix_block_dim": null_where(rows["mix_block_dim"], unrecorded),

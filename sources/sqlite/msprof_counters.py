@@ -23,7 +23,7 @@ from rankhouse.sources.sqlite.msprof_ids import (
     key_of,
 )
 from rankhouse.sources.sqlite.scan import Database, integer, real, text
-from rankhouse.sources.text.task_types import CONTROL_TYPE
+from rankhouse.sources.task_types import CONTROL_TYPE
 
 RUNS = "task_time"
 OFF_CORE_TYPE = f"{CONTROL_TYPE}|CPU|DSA|DVPP|VPC|JPEG"

@@ -101,6 +101,11 @@ class Database(SqliteFile):
                 for key, f in fields.items()
             }
 
+    def lacks(self, table: str, field: Field) -> bool:
+        """Whether the table is there, but the column is not."""
+        present = {name.lower() for name in self.columns(table)}
+        return bool(present) and present.isdisjoint(map(str.lower, field.names))
+
     def _locate(self, columns: list[str], fields: Mapping[str, Field]) -> dict[str, str]:
         present = {name.lower(): name for name in columns}
         found = {}
@@ -137,7 +142,7 @@ class Database(SqliteFile):
                 yield batch
             return
         yield from self._execute(fields, query(_guarded))
-        self._report_text_in_numbers(table, fields, columns, f"FROM {source}")
+        self._report_odd_numbers(table, fields, columns, source)
 
     def _decode_pages(
         self, source: str, fields: Mapping[str, Field], columns: Mapping[str, str]
@@ -183,21 +188,22 @@ class Database(SqliteFile):
                 raise _MixedTypesError from error
             raise unreadable(self.path, error) from error
 
-    def _report_text_in_numbers(
-        self, table: str, fields: Mapping[str, Field], columns: Mapping[str, str], rest: str
+    def _report_odd_numbers(
+        self, table: str, fields: Mapping[str, Field], columns: Mapping[str, str], source: str
     ) -> None:
-        numeric = [key for key, field in fields.items() if field.kind is not Kind.TEXT]
-        lost = [
-            f"sum({_guarded(fields[key], columns[key])} IS NULL "
-            f"AND {columns[key]} NOT IN ('', 'N/A'))"
-            for key in numeric
+        numeric = {key: field for key, field in fields.items() if field.kind is not Kind.TEXT}
+        counts = [
+            f"sum({_guarded(field, column)} IS NULL AND {column} NOT IN ('', 'N/A')), "
+            f"sum(typeof({column}) = 'real' AND {column} > {2**53})"
+            for field, column in ((field, columns[key]) for key, field in numeric.items())
         ]
-        for key, count in zip(
-            numeric, self.rows(f"SELECT {', '.join(lost)} {rest}")[0], strict=True
-        ):
-            if count:
-                column = f"{table}.{fields[key].names[0]}"
-                self.notes.loss(self.path, f"{column} has text in {count} rows; those are NULL")
+        (found,) = self.rows(f"SELECT {', '.join(counts)} FROM {source}")
+        for field, texts, rounded in zip(numeric.values(), found[::2], found[1::2], strict=True):
+            name = f"{table}.{field.names[0]}"
+            if texts:
+                self.notes.loss(self.path, f"{name} has text in {texts} of its rows, now NULL")
+            if rounded and field.kind is not Kind.REAL and not field.scale:
+                self.notes.doubt(self.path, f"{name} holds doubles, so its last digits are rounded")
 
     def _valid(self, column: pa.Array) -> pa.Array:
         if column.type != pa.string():

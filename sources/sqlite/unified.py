@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankhouse.schemas.arrow import TEXT
-from rankhouse.sources.batches import Columns, checked_duration
+from rankhouse.sources.batches import Columns, checked_duration, null_where
 from rankhouse.sources.errors import Notes, SourceError
 from rankhouse.sources.sqlite.file import devices_of
 from rankhouse.sources.sqlite.lookup import translate
@@ -103,10 +103,11 @@ class UnifiedDatabase(Database):
         )
 
     def span(self, rows: Columns, table: str) -> dict[str, pa.Array]:
-        if rows["start"].null_count:
+        start = null_where(rows["start"], pc.less_equal(rows["start"], 0))
+        if start.null_count:
             self.notes.loss(self.path, f"some rows of {table} have no start time")
-        duration = pc.subtract(rows["end"], rows["start"])
+        duration = pc.subtract(rows["end"], start)
         return {
-            "start_ns": rows["start"],
+            "start_ns": start,
             "duration_ns": checked_duration(duration, self.path, table, self.notes),
         }

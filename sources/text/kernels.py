@@ -13,6 +13,7 @@ from rankhouse.sources import names
 from rankhouse.sources.batches import Batch, Batches
 from rankhouse.sources.counters import check_counter_count, counter_columns, counter_name
 from rankhouse.sources.errors import Notes, SourceError
+from rankhouse.sources.task_types import CONTROL_NAME, CONTROL_TYPE
 from rankhouse.sources.text.csvfile import ROW, read_csv
 from rankhouse.sources.text.devices import (
     DEVICE,
@@ -24,7 +25,6 @@ from rankhouse.sources.text.devices import (
 from rankhouse.sources.text.faults import quoted
 from rankhouse.sources.text.frames import batches_of, ids, to_array
 from rankhouse.sources.text.layout import Field, Header, Kind, Layout, Need, title_key
-from rankhouse.sources.text.task_types import CONTROL_NAME, CONTROL_TYPE
 
 if TYPE_CHECKING:
     from rankhouse.sources.text.trace_links import TraceLinks

@@ -13,7 +13,7 @@ from rankhouse.schemas.model import Table
 from rankhouse.sources import names
 from rankhouse.sources.batches import Batch, Batches
 from rankhouse.sources.errors import Notes, SourceError
-from rankhouse.sources.text.task_types import CONTROL_NAME, CONTROL_TYPE
+from rankhouse.sources.task_types import CONTROL_NAME, CONTROL_TYPE
 from rankhouse.sources.text.trace_events import EventStore, open_events
 from rankhouse.sources.text.trace_links import SLACK_NS, TraceLinks
 

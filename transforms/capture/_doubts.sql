@@ -16,12 +16,75 @@ counters AS (
         count(coalesce(aic_cube_fops, aiv_vector_fops, aic_total_time_ns)) AS with_counters
     FROM _kernel_counters
     GROUP BY ALL
+),
+
+against_vendor AS (
+    SELECT
+        capture,
+        unnest(['computing', 'communication']) AS part,
+        unnest([sum(own.computing_ns), sum(own.communication_ns)]) AS own_ns,
+        unnest([any_value(vendor.computing_ns), any_value(vendor.communication_ns)]) AS vendor_ns
+    FROM step_breakdown AS own
+    JOIN (
+        SELECT capture, sum(computing_ns) AS computing_ns, sum(communication_ns) AS communication_ns
+        FROM _vendor_steps
+        GROUP BY ALL
+    ) AS vendor USING (capture)
+    WHERE source = 'kernels'
+    GROUP BY capture
+),
+
+descriptions AS (
+    SELECT capture, count(*) AS described, count(*) FILTER (ran IS NULL) AS without_task
+    FROM _kernels
+    LEFT JOIN (SELECT DISTINCT capture, task_key, true AS ran FROM _tasks) USING (capture, task_key)
+    WHERE kind = 'compute' AND task_key IS NOT NULL
+    GROUP BY ALL
+),
+
+repeated_rows AS (
+    SELECT capture, count(*) - count(DISTINCT (name, start_ns, duration_ns, stream_id, context_id))
+        AS repeats
+    FROM _kernels
+    WHERE task_key IS NULL AND start_ns IS NOT NULL
+    GROUP BY ALL
 )
 
 SELECT
     capture,
+    true AS is_loss,
+    format('its kernels show {} of {}, but the vendor''s step trace has {}: a file may be cut '
+        'short, or a table missing', as_ms(own_ns), part, as_ms(vendor_ns)) AS message
+FROM against_vendor
+WHERE own_ns < 0.9 * vendor_ns - 1000
+
+UNION ALL
+
+SELECT
+    capture,
+    without_task * 10 > described,
+    format('it describes {} that no task belongs to, and kernel_details lacks them',
+        as_count(without_task, 'kernel'))
+FROM descriptions
+WHERE without_task > 0
+
+UNION ALL
+
+SELECT
+    capture,
+    false,
+    format('its kernel CSV repeats {} exactly, and each is counted: were two files joined?',
+        as_count(repeats, 'row'))
+FROM repeated_rows
+WHERE repeats > 0
+
+UNION ALL
+
+SELECT
+    capture,
+    false,
     format('{} kernels lie outside every step: kernel_details has them, with a NULL step, and the '
-        'per-step tables do not', outside_steps) AS message
+        'per-step tables do not', outside_steps)
 FROM kernels
 WHERE outside_steps > 0
 
@@ -29,6 +92,7 @@ UNION ALL
 
 SELECT
     capture,
+    false,
     format('{} rows of counters are left out: they match no kernel, or a repeated task id has '
         'more or fewer of them than runs', recorded - used)
 FROM (
@@ -45,6 +109,7 @@ UNION ALL
 
 SELECT
     capture,
+    false,
     format('{} kernels have a NULL fops counter, and cluster_fops skips them',
         with_counters - with_fops)
 FROM counters
@@ -54,6 +119,7 @@ UNION ALL
 
 SELECT
     capture,
+    false,
     format('{} tasks were launched but never seen on the device: tasks has them, task_summary '
         'does not', count(*))
 FROM tasks

@@ -24,7 +24,9 @@ task_runs AS (
         CASE
             WHEN count(*) OVER same_task = described THEN row_number() OVER same_task
             ELSE described
-        END AS lap
+        END AS lap,
+        connection_id IN (lag(connection_id) OVER same_task, lead(connection_id) OVER same_task)
+            AS is_replay
     FROM tasks
     JOIN (SELECT capture, task_key, max(lap) AS described FROM descriptions GROUP BY ALL)
         USING (capture, task_key)
@@ -63,7 +65,8 @@ work AS (
 
     SELECT
         capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, model_id, connection_id,
-        step, seq AS op_id, 'communication' AS kind
+        step, seq AS op_id, 'communication' AS kind,
+        count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1 AS is_replay
     FROM _communication_ops
 ),
 
@@ -99,22 +102,36 @@ linked AS (
         launch_ns,
         dispatch_ns,
         framework_op,
-        coalesce(launch_ns, start_ns) AS anchor_ns
+        -- The launch that a graph was recorded from says nothing of when it is replayed.
+        CASE WHEN is_replay IS NOT true THEN launch_ns END AS own_launch_ns,
+        coalesce(own_launch_ns, start_ns) AS anchor_ns
     FROM work
     LEFT JOIN launches USING (capture, connection_id)
     LEFT JOIN dispatches USING (capture, connection_id)
     WHERE start_ns IS NOT NULL
 ),
 
+-- Without marks, the rows that name their step show where it is for those that do not.
+step_spans AS (
+    SELECT capture, step, start_ns, end_ns, true AS is_marked FROM steps
+    UNION ALL
+    SELECT capture, step, min(start_ns), max(end_ns), false
+    FROM work
+    ANTI JOIN steps USING (capture)
+    WHERE step IS NOT NULL
+    GROUP BY capture, step
+),
+
 -- The device lags the host, so work belongs to the step in which the host launched it.
 in_marked_steps AS (
     SELECT
         linked.* REPLACE (coalesce(linked.step, CASE
-            WHEN launch_ns IS NULL OR steps.end_ns IS NULL THEN steps.step
-            WHEN least(launch_ns, dispatch_ns) <= steps.end_ns THEN steps.step
+            WHEN is_marked AND (own_launch_ns IS NULL OR span.end_ns IS NULL) THEN span.step
+            WHEN least(anchor_ns, dispatch_ns) <= span.end_ns THEN span.step
         END) AS step)
     FROM linked
-    ASOF LEFT JOIN steps ON linked.capture = steps.capture AND anchor_ns >= steps.start_ns
+    ASOF LEFT JOIN step_spans AS span
+        ON linked.capture = span.capture AND anchor_ns >= span.start_ns
 ),
 
 timed_iterations AS (

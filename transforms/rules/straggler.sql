@@ -37,3 +37,15 @@ SELECT
 FROM stragglers
 JOIN runs USING (run)
 WHERE cause IN ('compute', 'host', 'not_profiled', 'unexplained')
+
+UNION ALL BY NAME
+
+-- Only the pieces of an op can point at a member that left no capture.
+SELECT run, 'some ranks of its groups are missing, and only level 1 shows waits for those' AS skipped
+FROM communication_groups
+ANTI JOIN (FROM stragglers WHERE cause IS NOT NULL) USING (run)
+ANTI JOIN (
+    SELECT run FROM communication_ops JOIN captures USING (capture) WHERE waited_for_ns IS NOT NULL
+) USING (run)
+WHERE NOT complete
+GROUP BY run

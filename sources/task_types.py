@@ -1,4 +1,4 @@
-"""Which device tasks are no kernels. The patterns suit both polars and DuckDB."""
+"""Which device tasks are no kernels. The patterns suit Python, polars and DuckDB alike."""
 
 _CONTROL = (
     "PLACE.?HOLDER|EVENT|NOTIFY|WRITE.VALUE|SDMA|RDMA|ROCCE|UBDMA|ASYNCDMA|PCIE.DMA|MEMCPY|"
