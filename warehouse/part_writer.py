@@ -63,6 +63,7 @@ class PartWriter:
         files, self._files = self._files, {}
         for file in files.values():
             file.close()
+        pa.default_memory_pool().release_unused()  # DuckDB comes next, with an allocator of its own
         return {table.name: self._path(table) for table in files}
 
     def _path(self, table: Table) -> Path:

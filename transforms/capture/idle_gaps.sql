@@ -33,19 +33,22 @@ events AS (
     WHERE listed AND NOT regexp_matches(kernel_type, '(?i)wait')
 ),
 
-filed AS (
-    SELECT
-        *,
-        (floor(log2(duration_ns) / 4)::INTEGER + 1) * 4 AS grid,
-        unnest(generate_series(start_ns >> grid, (start_ns + duration_ns) >> grid)) AS cell
+sized AS MATERIALIZED (
+    SELECT *, (floor(log2(duration_ns) / 4)::INTEGER + 1) * 4 AS grid
     FROM events
-    WHERE duration_ns BETWEEN 25_000 AND 1e15 AND start_ns >= 0
+    WHERE duration_ns >= 25_000 AND start_ns >= 0
+),
+
+filed AS (
+    SELECT *, start_ns >> grid AS cell FROM sized
+    UNION ALL
+    SELECT *, (start_ns + duration_ns) >> grid AS cell FROM sized WHERE cell > start_ns >> grid
 ),
 
 lookups AS (
     SELECT gaps.*, grid, (gap_start_ns + gap_ns // 2) >> grid AS cell
-    FROM gaps, (SELECT DISTINCT grid FROM filed)
-    WHERE gap_ns >= 50_000 AND (1::BIGINT << grid) * 2 >= gap_ns
+    FROM gaps, (SELECT DISTINCT grid FROM sized)
+    WHERE gap_ns >= 50_000 AND grid >= log2(gap_ns) - 1
 ),
 
 covering AS (
