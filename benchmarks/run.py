@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [SECTION...] [--work DIR] [--repeats N]
 
-All sections take about 25 minutes on two cores, and 7 GB of disk.
+All sections take about 20 minutes on two cores, and 7 GB of disk.
 """
 
 import argparse
@@ -141,7 +141,7 @@ class Bench:
 
 def ratio(name: str, one: Usage, other: Usage, target: str) -> Row:
     value = one.seconds / other.seconds
-    return name, f"{value:.3g}", target, f"{one.seconds:.1f} s / {other.seconds:.1f} s"
+    return name, f"{value:.3g}", target, f"{one.seconds:.3g} s / {other.seconds:.3g} s"
 
 
 def query_seconds(warehouse: Path, sql: str) -> float:

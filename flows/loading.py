@@ -12,8 +12,8 @@ from rankhouse.sources.errors import is_passing
 from rankhouse.sources.outcome import refusal
 from rankhouse.warehouse.manifest import Retry
 
-# A batch shares one SQL pass and one file per table, and waits in memory until it is written.
-_BATCH_BYTES = 100 * 10**6
+# A batch shares one file per table and one SQL pass, whose planning alone takes most of a second.
+_BATCH_BYTES = 200 * 10**6
 _BATCH_CAPTURES = 400
 _WORTH_A_WORKER_BYTES = 4 * 10**6
 
@@ -50,7 +50,7 @@ def _batches(pending: list[Pending], resources: Resources) -> list[tuple[Pending
     small: dict[str, list[Pending]] = defaultdict(list)
     groups: list[tuple[Pending, ...]] = []
     for each in sorted(pending, key=lambda each: (each.capture.rank or 0, each.capture.path)):
-        if each.stamp.size > limit // 3:
+        if each.stamp.size > limit // 2:
             groups.append((each,))
         else:
             small[each.job].append(each)

@@ -21,7 +21,11 @@ from rankhouse.schemas.errors import RankhouseError
 # Parallelism comes from the processes; thread pools inside each would only compete.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 # glibc would hand each freed array back to the kernel, and fault the next one in page by page.
-_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+_REUSE_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**24),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # one heap for NumPy and Arrow
+}
 _STOPPED = "the ingest was stopped"
 
 

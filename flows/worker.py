@@ -1,5 +1,6 @@
 """The main loop of a local worker: take a step from the pool, and send back its result."""
 
+import gc
 import os
 import signal
 import sys
@@ -18,6 +19,7 @@ def _exit_with_parent() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    gc.set_threshold(50_000)  # readers make many short-lived objects, and hardly any cycles
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     channel = Connection(int(sys.argv[1]))
     while True:

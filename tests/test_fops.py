@@ -110,7 +110,7 @@ def test_f1_sub_tasks_are_told_apart_by_their_context(case):
 )
 def test_f1_laps_without_counters_or_description_shift_no_others(case):
     assert by_type(case) == EACH_ONCE
-    assert "1 rows of counters are left out" in case.problems
+    assert "leaves out 1 row of counters" in case.problems
 
 
 @given(
@@ -204,7 +204,7 @@ def test_an_export_of_one_model_gives_no_counters_to_another(case):
 def test_counters_without_task_times_still_give_fops(case):
     assert by_type(case) == EACH_ONCE
     assert case.select("status", "captures") == [("partial",)]
-    assert "1 rows of counters are left out" in case.problems
+    assert "leaves out 1 row of counters" in case.problems
 
 
 @given(
@@ -286,7 +286,7 @@ def test_f7_zero_fops_keep_their_time_and_count(case):
 @given(**one_iteration(("Add", 5), ("Mul", None), ("Sub", 3, None)))
 def test_f7_a_null_count_is_skipped_and_reported(case):
     assert by_type(case) == [(1, "Add", 1, 5)]
-    assert "2 kernels have a NULL fops counter" in case.problems
+    assert "2 kernels with a NULL fops counter" in case.problems
 
 
 @given(task_time=[task(1)], ge_summary=STATIC)

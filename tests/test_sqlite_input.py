@@ -210,7 +210,7 @@ def test_a_replayed_kernel_gets_its_own_counters_or_none(variants):
     (first,), (second,) = variants.table("replay", *runs)
     assert second == first + 7
     assert variants.table("replay_short_of_counters", *runs) == [(None,), (None,)]
-    assert "rows of counters are left out" in variants.problems("replay_short_of_counters")
+    assert "leaves out 1 row of counters" in variants.problems("replay_short_of_counters")
 
 
 def test_a_replay_of_one_launch_goes_to_the_step_in_which_it_ran(variants):

@@ -131,7 +131,7 @@ def test_t7_reading_changes_no_mode_and_creates_no_file(case):
 @given(AscendTask=[task(1), task(2)], HostTask=[launch(1, "lost", contexts=""), launch(2, "kept")])
 def test_t8_a_launch_without_contexts_is_skipped_and_reported(case):
     assert case.select("kernel_name", "task_summary", "task_id") == [(None,), ("kept",)]
-    assert "runtime.db: 1 rows of HostTask are skipped" in case.problems
+    assert "runtime.db: HostTask loses 1 of its rows" in case.problems
     assert "stream 2, task 1" in case.problems
 
 
@@ -154,7 +154,7 @@ def test_a_task_is_listed_unless_it_ended_before_the_beginning(case):
 @given(AscendTask=[task(1, device="UNKNOWN", context=1), task(1), task(2, device=None)])
 def test_a_task_that_the_device_never_saw_joins_no_group(case):
     assert case.select("task_id, context_id", "task_summary") == [(1, None)]
-    assert "2 tasks were launched but never seen on the device" in case.problems
+    assert "launched 2 tasks that the device never saw" in case.problems
 
 
 @given(

@@ -27,6 +27,7 @@ class PartWriter:
         self._folder = folder
         self._job = job
         self._rank = 0
+        self._owner: dict[str, pa.Array] = {}
         self._alone = alone
         self._rows: Counter[Table] = Counter()
         self._pending: dict[Table, list[pa.RecordBatch]] = defaultdict(list)
@@ -35,6 +36,7 @@ class PartWriter:
 
     def begin(self, rank: int) -> None:
         self._rank = rank
+        self._owner = {}
         self._rows.clear()
 
     def add(self, batch: Batch) -> None:
@@ -73,22 +75,26 @@ class PartWriter:
         length = len(next(iter(batch.columns.values())))
         first = self._rows[batch.table]
         self._rows[batch.table] += length
-        columns = {
-            "job": constant(self._job, length),
-            "rank": pa.repeat(pa.scalar(self._rank, pa.int64()), length),
-            "capture": constant(self.capture, length),
-            **batch.columns,
-        }
+        columns = {**self._owner_columns(length), **batch.columns}
         schema = arrow_schema(batch.table)
-        if "seq" in schema.names and "seq" not in columns:
+        names = schema.names
+        if "seq" in names and "seq" not in columns:
             columns["seq"] = pa.arange(first, first + length)
         arrays = [
-            _as_type(columns[field.name], field.type)
-            if field.name in columns
-            else pa.nulls(length, field.type)
-            for field in schema
+            _as_type(columns[name], kind) if name in columns else pa.nulls(length, kind)
+            for name, kind in zip(names, schema.types, strict=True)
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def _owner_columns(self, length: int) -> dict[str, pa.Array]:
+        """All of a capture's batches share these arrays."""
+        if not self._owner or len(self._owner["job"]) < length:
+            self._owner = {
+                "job": constant(self._job, length),
+                "rank": pa.repeat(pa.scalar(self._rank, pa.int64()), length),
+                "capture": constant(self.capture, length),
+            }
+        return {name: column.slice(0, length) for name, column in self._owner.items()}
 
     def _flush(self, table: Table) -> None:
         if table not in self._files:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import pyarrow as pa
@@ -9,21 +10,27 @@ import pyarrow.compute as pc
 
 from rankhouse.sources.task_types import CONTROL_NAME, CONTROL_TYPE
 
-NOT_AVAILABLE = frozenset(("N/A", "", "INVALID_TYPE", "RESERVED"))
+NOT_AVAILABLE = frozenset((None, "N/A", "", "INVALID_TYPE", "RESERVED"))
 
 
 def translate(column: pa.Array, lookup: Callable[[Any], str | None]) -> pa.Array:
     """Apply `lookup` to each distinct value. `N/A` and its like become NULL."""
-    encoded = column if pa.types.is_dictionary(column.type) else pc.dictionary_encode(column)
-    codes: dict[str, int] = {}
-    recoded = [
-        None if text is None or text in NOT_AVAILABLE else codes.setdefault(text, len(codes))
-        for text in map(lookup, encoded.dictionary.to_pylist())
-    ]
-    indices = encoded.indices
-    if len(codes) < len(recoded):
-        indices = pa.array(recoded, pa.int32()).take(indices)
-    return pa.DictionaryArray.from_arrays(indices, pa.array(list(codes), pa.string()), safe=False)
+    return translate_all(column, lambda distinct: list(map(lookup, distinct)))
+
+
+def translate_all(column: pa.Array, lookup: Callable[[list[Any]], list[str | None]]) -> pa.Array:
+    """As `translate`, with one call for all the distinct values."""
+    encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+    texts, indices = lookup(encoded.dictionary.to_pylist()), encoded.indices
+    distinct = dict.fromkeys(texts)
+    for absent in NOT_AVAILABLE & distinct.keys():
+        del distinct[absent]
+    if len(distinct) < len(texts):
+        codes = dict(zip(distinct, count()))
+        indices = pa.array(list(map(codes.get, texts)), pa.int32()).take(indices)
+    return pa.DictionaryArray.from_arrays(
+        indices, pa.array(list(distinct), pa.string()), safe=False
+    )
 
 
 def unless_control(kind: pa.Array, task_type: pa.Array, name: pa.Array) -> pa.Array:

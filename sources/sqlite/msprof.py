@@ -127,7 +127,7 @@ def read_launches(db: Database, device: int | None) -> Batches:
             row = pa.table(rows).filter(pc.invert(well_formed)).slice(0, 1).to_pylist()[0]
             db.notes.loss(
                 db.path,
-                f"{well_formed.false_count} rows of {table} are skipped: context_ids is no list "
+                f"{table} loses {well_formed.false_count} of its rows: context_ids is no list "
                 f"of numbers, as in {row['context_id']!r} of stream {row['stream_id']}, "
                 f"task {row['task_id']}",
             )

@@ -12,8 +12,9 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,7 @@ _PADDING = 512  # a value is loaded as 8 bytes, whatever its size, and may be th
 _NULL, _DOUBLE, _ZERO, _ONE = 0, 7, 8, 9
 _SIZES = np.array([0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0, *(n // 2 for n in range(244))], np.int64)
 _SHIFTS = np.array([0, 56, 48, 40, 32, 16, 0, 0, 0, 0], np.int64)
+_KEPT_BITS = np.array([-1] * _ZERO + [0, 0], np.int64)
 _INSTANT_DIGITS = 19
 _INSTANT_TEXT = 13 + 2 * _INSTANT_DIGITS
 
@@ -52,6 +54,15 @@ class StoredTable:
     path: Path
     root_page: int
     width: int  # number of columns
+
+
+class _Values(NamedTuple):
+    """Where one column's values are in some rows, and how each is stored."""
+
+    types: Bytes
+    offsets: Integers
+    lowest: int
+    highest: int
 
 
 def decode_table(
@@ -81,10 +92,11 @@ class _Pages:
     def read(self, numbers: Integers) -> Bytes:
         """Put these pages side by side, with one read for each run of neighbours."""
         _expect(numbers.min() > 1 and numbers.max() <= self._count, "a page outside the file")
-        data = np.zeros(len(numbers) * self.size + _PADDING, np.uint8)
+        data = np.empty(len(numbers) * self.size + _PADDING, np.uint8)
+        data[-_PADDING:] = 0
         view = data.data
-        breaks = (np.flatnonzero(np.diff(numbers) != 1) + 1).tolist()
-        for first, last in zip([0, *breaks], [*breaks, len(numbers)], strict=True):
+        breaks = ((numbers[1:] != numbers[:-1] + 1).nonzero()[0] + 1).tolist()
+        for first, last in pairwise([0, *breaks, len(numbers)]):
             target = view[first * self.size : last * self.size]
             got = os.preadv(self._descriptor, [target], (int(numbers[first]) - 1) * self.size)
             _expect(got == len(target), "a short read")
@@ -94,14 +106,15 @@ class _Pages:
         """Descend level by level. All leaves are equally deep, and come in row order."""
         level = np.array([root], np.int64)
         for _ in range(_MOST_LEVELS):
-            if self.read(level[:1])[0] == _LEAF_PAGE:
+            _expect(1 < level[0] <= self._count, "a page outside the file")
+            if os.pread(self._descriptor, 1, (level[0] - 1) * self.size) == bytes([_LEAF_PAGE]):
                 return level
             data = self.read(level)
             starts, counts, cells = self.cells(data, _INTERIOR_PAGE, header_bytes=12)
             # Each page's last child has no cell: it is in the page's header.
             pointers = np.insert(cells, np.cumsum(counts), starts + 8)
             level = (_words(data, pointers) >> 32) & 0xFFFFFFFF
-            _expect(np.diff(np.sort(level)).all(), "a page with two parents")
+            _expect(len(set(level.tolist())) == len(level), "a page with two parents")
         raise UnusualPagesError("a tree too deep")
 
     def cells(
@@ -132,26 +145,27 @@ def _decode_leaves(
     _expect((row_ids[1:] > row_ids[:-1]).all(), "rows out of order")
     _expect((data.take(header) == width + 1).all(), "a row with fewer columns, or a long text")
 
-    types, offsets = [], []
+    types = _overlapping(data, f"V{width}")[header + 1].view(np.uint8).reshape(-1, width).T.copy()
+    lowest, highest = types.min(axis=1).tolist(), types.max(axis=1).tolist()
+    stored = []
     offset = header + (width + 1)
-    for position in range(width):
-        types.append(data[position + 1 :].take(header))
-        offsets.append(offset)
-        lowest, highest = types[-1].min(), types[-1].max()
-        offset = offset + (_SIZES[lowest] if lowest == highest else _SIZES.take(types[-1]))
+    for own, low, high in zip(types, lowest, highest, strict=True):
+        stored.append(_Values(own, offset, low, high))
+        if high != _NULL:
+            offset = offset + (_SIZES[low] if low == high else _SIZES.take(own))
     _expect((offset - header == lengths).all(), "a row of the wrong length")
 
     # An INTEGER PRIMARY KEY leaves a NULL in the record, unless it was declared DESC.
     return [
         _as_arrow(row_ids, pa.int64())
-        if encoding is Encoding.ROWID and not types[position].any()
-        else _column(data, types[position], offsets[position], encoding)
+        if encoding is Encoding.ROWID and stored[position].highest == _NULL
+        else _column(data, stored[position], encoding)
         for position, encoding in wanted
     ]
 
 
-def _column(data: Bytes, types: Bytes, offsets: Integers, encoding: Encoding) -> pa.Array:
-    lowest, highest = int(types.min()), int(types.max())
+def _column(data: Bytes, stored: _Values, encoding: Encoding) -> pa.Array:
+    types, offsets, lowest, highest = stored
     if encoding is Encoding.INSTANT_AS_TEXT and lowest == highest == _INSTANT_TEXT:
         return _instants(data, offsets)
     arrow_type = pa.float64() if encoding is Encoding.REAL else pa.int64()
@@ -162,12 +176,12 @@ def _column(data: Bytes, types: Bytes, offsets: Integers, encoding: Encoding) ->
     words = _words(data, offsets)
     values: NDArray[Any] = words >> (_SHIFTS[lowest] if lowest == highest else _SHIFTS.take(types))
     if highest >= _ZERO:
-        values = np.where(types >= _ZERO, types == _ONE, values)
-    is_double = types == _DOUBLE
+        values &= _KEPT_BITS.take(types)
+        values |= types == _ONE
     if encoding is Encoding.REAL:
-        values = np.where(is_double, words.view(np.float64), values)
-    else:
-        _expect(not is_double.any(), "a fraction among integers")
+        values = np.where(types == _DOUBLE, words.view(np.float64), values)
+    elif lowest <= _DOUBLE <= highest:
+        _expect(not (types == _DOUBLE).any(), "a fraction among integers")
     return _as_arrow(values, arrow_type, valid=types != _NULL if lowest == _NULL else None)
 
 

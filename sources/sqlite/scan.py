@@ -149,11 +149,14 @@ class Database(SqliteFile):
     ) -> Iterator[list[pa.Array]]:
         if not self.has(source) or any(f.needs_sql for f in fields.values()):
             raise UnusualPagesError("a query, not just numeric columns of a table")
-        declared = self.rows(f"SELECT name, upper(type), pk FROM pragma_table_xinfo('{source}')")
-        positions = {_quoted(name): position for position, (name, _, _) in enumerate(declared)}
+        declared = [
+            (_quoted(name), kind.upper(), is_key)
+            for _, name, kind, _, _, is_key, _ in self.rows(f"PRAGMA table_xinfo({source})")
+        ]
+        positions = {name: position for position, (name, _, _) in enumerate(declared)}
         if not positions.keys() >= set(columns.values()):
             raise UnusualPagesError("a column under two names")
-        key = [(_quoted(name), kind) for name, kind, is_key in declared if is_key]
+        key = [(name, kind) for name, kind, is_key in declared if is_key]
         wanted = [
             (
                 positions[columns[name]],

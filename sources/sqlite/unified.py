@@ -11,7 +11,7 @@ from rankhouse.schemas.arrow import TEXT
 from rankhouse.sources.batches import Columns, checked_duration, null_where
 from rankhouse.sources.errors import Notes, SourceError
 from rankhouse.sources.sqlite.file import devices_of
-from rankhouse.sources.sqlite.lookup import translate
+from rankhouse.sources.sqlite.lookup import translate, translate_all
 from rankhouse.sources.sqlite.scan import Database, integer
 
 SPAN = {"start": integer("startNs", required=True), "end": integer("endNs", required=True)}
@@ -52,8 +52,10 @@ class UnifiedDatabase(Database):
         self._device = device
 
     @cached_property
-    def _strings(self) -> Mapping[int, object]:
-        strings = dict(self.select("STRING_IDS", "id", "value"))
+    def _strings(self) -> Mapping[int, str | None]:
+        has_columns = {"id", "value"} <= set(map(str.lower, self.columns("STRING_IDS")))
+        query = "SELECT id, CAST(value AS TEXT) FROM STRING_IDS"
+        strings = dict(self.rows(query)) if has_columns else {}
         if not strings:
             cause = "has no STRING_IDS table, so nothing in it has a name. Export it again"
             raise SourceError(self.path, cause)
@@ -79,20 +81,20 @@ class UnifiedDatabase(Database):
             return f"WHERE {task_column} IN (SELECT {task_column} FROM TASK WHERE {own})"
         return ""
 
-    def names(self, ids: pa.Array, table: str, clean: Callable[[str], str] = str) -> pa.Array:
+    def names(
+        self, ids: pa.Array, table: str, clean: Callable[[str], str] | None = None
+    ) -> pa.Array:
         if ids.null_count == len(ids):
             return pa.nulls(len(ids), TEXT)
-        strings = self._strings
 
-        def lookup(string_id: int) -> str | None:
-            if (value := strings.get(string_id)) is not None:
-                return None if value == "N/A" else clean(str(value))
-            if string_id not in strings:
+        def lookup(distinct: list[int]) -> list[str | None]:
+            if not all(map(self._strings.__contains__, distinct)):
                 message = f"{table} uses string ids that STRING_IDS lacks; those names are NULL"
                 self.notes.loss(self.path, message)
-            return None
+            texts = list(map(self._strings.get, distinct))
+            return [text and clean(text) for text in texts] if clean else texts
 
-        return translate(ids, lookup)
+        return translate_all(ids, lookup)
 
     def enum(self, ids: pa.Array, table: str, clean: Callable[[str], str] = str) -> pa.Array:
         """Name each value; one that the enum does not know keeps its number."""

@@ -63,7 +63,7 @@ UNION ALL
 SELECT
     capture,
     without_task * 10 > described,
-    format('it describes {} that no task belongs to, and kernel_details lacks them',
+    format('describes {} that no task belongs to, and kernel_details lacks them',
         as_count(without_task, 'kernel'))
 FROM descriptions
 WHERE without_task > 0
@@ -83,8 +83,8 @@ UNION ALL
 SELECT
     capture,
     false,
-    format('{} kernels lie outside every step: kernel_details has them, with a NULL step, and the '
-        'per-step tables do not', outside_steps)
+    format('has {} outside every step: kernel_details has those, with a NULL step, and the '
+        'per-step tables do not', as_count(outside_steps, 'kernel'))
 FROM kernels
 WHERE outside_steps > 0
 
@@ -93,8 +93,8 @@ UNION ALL
 SELECT
     capture,
     false,
-    format('{} rows of counters are left out: they match no kernel, or a repeated task id has '
-        'more or fewer of them than runs', recorded - used)
+    format('leaves out {} of counters: those match no kernel, or a repeated task id has more or '
+        'fewer of them than runs', as_count(recorded - used, 'row'))
 FROM (
     -- Where no kernel has times, only cluster_fops uses the counters.
     SELECT capture, recorded, coalesce(paired, untimed + with_counters - with_fops) AS used
@@ -110,8 +110,8 @@ UNION ALL
 SELECT
     capture,
     false,
-    format('{} kernels have a NULL fops counter, and cluster_fops skips them',
-        with_counters - with_fops)
+    format('has {} with a NULL fops counter, which cluster_fops skips',
+        as_count(with_counters - with_fops, 'kernel'))
 FROM counters
 WHERE with_fops > 0 AND with_counters > with_fops
 
@@ -120,8 +120,8 @@ UNION ALL
 SELECT
     capture,
     false,
-    format('{} tasks were launched but never seen on the device: tasks has them, task_summary '
-        'does not', count(*))
+    format('launched {} that the device never saw: tasks has those, task_summary does not',
+        as_count(count(*), 'task'))
 FROM tasks
 WHERE group_kind = 'unknown'
 GROUP BY capture
