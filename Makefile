@@ -40,4 +40,4 @@ benchmark: .venv/dev
 
 # The oldest client that must be able to open the catalog.
 .venv/oldest-duckdb: .venv/pyvenv.cfg
-	PIP_CONSTRAINT= $(INSTALL) --target $@ 'duckdb==1.4.*'
+	PIP_CONSTRAINT= $(INSTALL) --no-deps --target $@ 'duckdb==1.4.*'
