@@ -5,6 +5,8 @@ BIN := .venv/bin
 SOURCE_FOLDERS := $(shell find app flows schemas sources transforms warehouse -type d -not -name __pycache__)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 EDITABLE := --config-settings editable_mode=strict --editable
+# An editable install has no bytecode, and Python may be told not to write any.
+COMPILE := $(BIN)/python -m compileall -q build
 
 .PHONY: demo test lint docs benchmark
 
@@ -32,10 +34,12 @@ benchmark: .venv/dev
 
 .venv/linked: .venv/pyvenv.cfg pyproject.toml $(SOURCE_FOLDERS)
 	$(INSTALL) $(EDITABLE) .
+	@$(COMPILE)
 	@touch $@
 
 .venv/dev: .venv/pyvenv.cfg pyproject.toml $(SOURCE_FOLDERS)
 	$(INSTALL) $(EDITABLE) '.[dev]'
+	@$(COMPILE)
 	@touch .venv/linked $@
 
 # The oldest client that must be able to open the catalog.

@@ -31,6 +31,8 @@ def run_ingest(request: Request, runner: Runner, progress: Progress = no_progres
         execution = Execution(writer, settings, request.resources, runner, progress)
         update = Update(execution)
         update.problems |= plan.problems
+        if 0 < len(plan.pending) < request.resources.worker_count:
+            writer.draft_catalog()  # a core is free for it
         attempted = []
         for job, loaded in load_captures(execution, plan.pending):
             # On a schedule, a capture that is being written to is no failure: it comes later.

@@ -107,6 +107,8 @@ class Update:
             SummariseJob(execution.workplace(), self.jobs[name].in_rank_order(), tables, threads)
             for name, tables in stale.items()
         ]
+        if steps:
+            execution.writer.draft_catalog()
         for step, result in execution.run_phase("summarising jobs", steps):
             if isinstance(result, Exception):
                 self._give_up(step.job.name, result)

@@ -22,25 +22,37 @@ _MANY_FILES, _TOO_MANY_FILES = 32, 1000
 _COPIED_BYTES = 4 * 10**6
 
 
-def build_catalog(
-    path: Path, files: Mapping[str, Sequence[TableFile]], problems: Iterable[Problem]
-) -> None:
-    statements = ["BEGIN"]
+def draft_catalog(path: Path) -> None:
+    """Write every view with its comments but no rows. That is the slow part, and needs no data."""
+    statements = []
     for table in sorted(PUBLIC_TABLES, key=lambda table: table.stage is Stage.VIEW):
-        sources = files.get(table.name, ())
         if table.stage is Stage.VIEW:
             query = f"SELECT {typed_columns(table)} FROM (\n{table_sql()[table.name]}\n)"
         else:
-            query = select_files(table, sources, by_job=True)
+            statements.append(_rows_macro(table, select_files(table, ())))
+            query = f"FROM _rows_of_{table.name}()"
+        statements += [f"CREATE VIEW {table.name} AS {query}", *_comments(table, "VIEW")]
+    _execute(path, statements)
+
+
+def fill_catalog(
+    path: Path, files: Mapping[str, Sequence[TableFile]], problems: Iterable[Problem]
+) -> None:
+    """Point a draft's views at their files."""
+    statements = []
+    for table in PUBLIC_TABLES:
+        if table.stage is Stage.VIEW:
+            continue
+        sources = files.get(table.name, ())
+        query = select_files(table, sources, by_job=True)
         if table is PROBLEMS:
             query += _loose_problems(problems)
-        statements += _define(table, query, copied=_is_worth_copying(table, sources))
-    try:
-        config = {"storage_compatibility_version": _OLDEST_CLIENT, "threads": 1}
-        with closing(connect_offline(str(path), **config)) as catalog:
-            catalog.execute(";\n".join([*statements, "COMMIT", "CHECKPOINT"]))
-    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-        raise as_os_error(error) from error
+        if _is_worth_copying(table, sources):
+            statements += [f"DROP VIEW {table.name}", f"CREATE TABLE {table.name} AS {query}"]
+            statements += _comments(table, "TABLE")
+        elif sources or table is PROBLEMS:
+            statements.append(_rows_macro(table, query))
+    _execute(path, statements)
     # Opening it read-write would lock out every other reader.
     path.chmod(0o444)
 
@@ -76,21 +88,25 @@ def _is_worth_copying(table: Table, sources: Sequence[TableFile]) -> bool:
     return sum(source.path.stat().st_size for source in sources) <= _COPIED_BYTES
 
 
-def _define(table: Table, query: str, *, copied: bool) -> list[str]:
-    name = table.name
-    if copied:
-        definition = [f"CREATE TABLE {name} AS {query}"]
-    else:
-        # Each comment copies the view's whole query, so the long list of files is kept apart.
-        definition = [
-            f"CREATE MACRO _rows_of_{name}() AS TABLE {query}",
-            f"CREATE VIEW {name} AS FROM _rows_of_{name}()",
-        ]
+def _rows_macro(table: Table, query: str) -> str:
+    """Replacing a view would lose its comments, so its files are listed in a macro."""
+    return f"CREATE OR REPLACE MACRO _rows_of_{table.name}() AS TABLE {query}"
+
+
+def _comments(table: Table, kind: str) -> list[str]:
     return [
-        *definition,
-        f"COMMENT ON {'TABLE' if copied else 'VIEW'} {name} IS {literal(table.doc)}",
-        *(f'COMMENT ON COLUMN {name}."{c.name}" IS {literal(c.doc)}' for c in table.columns),
+        f"COMMENT ON {kind} {table.name} IS {literal(table.doc)}",
+        *(f'COMMENT ON COLUMN {table.name}."{c.name}" IS {literal(c.doc)}' for c in table.columns),
     ]
+
+
+def _execute(path: Path, statements: list[str]) -> None:
+    config = {"storage_compatibility_version": _OLDEST_CLIENT, "threads": 1}
+    try:
+        with closing(connect_offline(str(path), **config)) as catalog:
+            catalog.execute(";\n".join(["BEGIN", *statements, "COMMIT", "CHECKPOINT"]))
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        raise as_os_error(error) from error
 
 
 def _loose_problems(problems: Iterable[Problem]) -> str:

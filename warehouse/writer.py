@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -60,6 +61,7 @@ class Writer:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._scratch = root / SCRATCH_FOLDER
+        self._draft: Future[Path] | None = None
         self.state = read_state(root) or State(str(root))
         self.jobs = read_jobs(root, self.state)
         self.clean_up()
@@ -71,6 +73,14 @@ class Writer:
             if not (self.root / STATE_FILE).exists():
                 self._commit(self.state, {})  # from now on, what is in `data` is ours
         return self._scratch
+
+    def draft_catalog(self) -> Future[Path]:
+        """Begin the next catalog in the background, while the workers finish."""
+        if not self._draft:
+            thread = ThreadPoolExecutor(1)
+            self._draft = thread.submit(_drafted, self.scratch() / CATALOG_FILE)
+            thread.shutdown(wait=False)
+        return self._draft
 
     def catalog_is_current(self) -> bool:
         catalog = self.root / CATALOG_FILE
@@ -89,14 +99,14 @@ class Writer:
         a crash between the two, they still see the whole earlier state, whose files are only
         retired, and the next writer finds the catalog stale and builds it again.
         """
-        from rankhouse.warehouse.catalog import build_catalog  # DuckDB is slow to import
+        from rankhouse.warehouse.catalog import fill_catalog  # DuckDB is slow to import
 
-        scratch = self.scratch()
+        catalog = self.draft_catalog().result()
+        self._draft = None
         manifests = {name: self._manifest_of(job) for name, job in sorted(jobs.items())}
-        catalog = scratch / CATALOG_FILE
         parts = [part for _, job in sorted(jobs.items()) for part in job.all_parts()]
         loose_problems = [problem for each in problems.values() for problem in each]
-        build_catalog(catalog, table_files(self.root, parts), loose_problems)
+        fill_catalog(catalog, table_files(self.root, parts), loose_problems)
 
         now = time.time()
         still_listed = not self.catalog_is_current()
@@ -129,6 +139,8 @@ class Writer:
 
     def clean_up(self) -> None:
         """Remove whatever was written but never published."""
+        if self._draft:
+            wait([self._draft])
         if self._scratch.exists():
             # An interrupt may have come between the commit and our taking note of it.
             if (stored := read_state(self.root)) and stored != self.state:
@@ -154,6 +166,13 @@ class Writer:
 
     def _live_files(self) -> set[str]:
         return _files(self.jobs, self.state.manifests)
+
+
+def _drafted(path: Path) -> Path:
+    from rankhouse.warehouse.catalog import draft_catalog
+
+    draft_catalog(path)
+    return path
 
 
 def _files(jobs: Mapping[str, Job], manifests: Mapping[str, str]) -> set[str]:
