@@ -56,7 +56,9 @@ def _batches(pending: list[Pending], resources: Resources) -> list[tuple[Pending
             small[each.job].append(each)
     for captures in small.values():
         size = sum(each.stamp.size for each in captures)
-        count = math.ceil(max(size / limit, len(captures) / _BATCH_CAPTURES))
+        # Reading a large capture takes memory too, so batches of tiny ones can be twice as big.
+        are_tiny = max(each.stamp.size for each in captures) <= limit // 20
+        count = math.ceil(max(size / limit / (1 + are_tiny), len(captures) / _BATCH_CAPTURES))
         workers = resources.worker_count
         if len(small) < workers:  # so that no worker sits idle in the last round
             even = math.ceil(count / workers) * workers
