@@ -6,6 +6,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from rankhouse.schemas.errors import RankhouseError
+from rankhouse.transforms.duck import as_records
 
 _MOST_LISTED = 40
 
@@ -13,9 +14,7 @@ _MOST_LISTED = 40
 def records(
     db: DuckDBPyConnection, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
 ) -> list[dict[str, Any]]:
-    result = db.execute(query, parameters)
-    names = [name for name, *_ in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+    return as_records(db.execute(query, parameters))
 
 
 def unknown(what: str, existing: Iterable[object]) -> RankhouseError:

@@ -1,4 +1,4 @@
-"""Open DuckDB so that it downloads nothing, and read its I/O errors."""
+"""Open DuckDB so that it downloads nothing, and read its results and I/O errors."""
 
 import errno
 import os
@@ -11,6 +11,11 @@ from rankhouse.schemas.errors import DISK_FULL
 
 def connect_offline(database: str = ":memory:", **config: Any) -> duckdb.DuckDBPyConnection:
     return duckdb.connect(database, config={"autoinstall_known_extensions": False, **config})
+
+
+def as_records(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    names = [name for name, *_ in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
 def as_os_error(error: duckdb.Error) -> OSError:

@@ -10,7 +10,7 @@ from rankhouse.schemas import TABLES
 from rankhouse.schemas.arrow import from_records
 from rankhouse.schemas.columns import CAPTURE
 from rankhouse.schemas.model import Stage, Table
-from rankhouse.transforms.duck import as_os_error, connect_offline
+from rankhouse.transforms.duck import as_os_error, as_records, connect_offline
 from rankhouse.transforms.recipes import table_sql
 from rankhouse.transforms.settings import Settings
 from rankhouse.transforms.sql_text import (
@@ -64,9 +64,7 @@ class Engine:
 
     def records(self, sql: str) -> list[dict[str, Any]]:
         """Fetch a small result."""
-        result = self.execute(sql)
-        names = [name for name, *_ in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        return as_records(self.execute(sql))
 
     def provide(self, table: Table, records: Sequence[Mapping[str, Any]]) -> None:
         """Fill a table from memory instead of from files."""
@@ -99,7 +97,7 @@ class Engine:
         else:
             others = "COLUMNS(lambda name: name != 'job')"
             source = f"(SELECT {literal(self._job)} AS job, {others} FROM (\n{sql}\n))"
-        rows = self.copy(
+        rows = self._copy(
             table,
             f"SELECT {typed_columns(table, stored_only=True)} FROM {source} "
             f"ORDER BY {', '.join(order)}",
@@ -108,7 +106,7 @@ class Engine:
         self._files[table.name] = [TableFile(path)] if rows else []
         return rows
 
-    def copy(self, table: Table, query: str, path: Path) -> int:
+    def _copy(self, table: Table, query: str, path: Path) -> int:
         group_rows = _ROW_GROUP_CELLS // len(table.columns)
         options = f"{_PARQUET}, ROW_GROUP_SIZE {group_rows}, WRITE_BLOOM_FILTER false"
         ((rows,),) = self.execute(f"COPY ({query}) TO {literal(str(path))} ({options})").fetchall()
