@@ -8,13 +8,17 @@ EDITABLE := --config-settings editable_mode=strict --editable
 # An editable install has no bytecode, and Python may be told not to write any.
 COMPILE := $(BIN)/python -m compileall -q build
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo test test-quick lint docs benchmark
 
 demo: .venv/linked
 	$(BIN)/rankhouse demo
 
 test: .venv/dev .venv/oldest-duckdb
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The tests that run no ingest and start no server.
+test-quick: .venv/dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/unit
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,55 +1,47 @@
 """The Python interface."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, ParamSpec
 
 from rankhouse.flows.dispatch import dispatch
-from rankhouse.flows.request import DEFAULT_MEMORY, PathName, Request
+from rankhouse.flows.options import IngestOptions, PathName
 from rankhouse.flows.result import IngestResult
 from rankhouse.warehouse.state import warehouse_folder
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+P = ParamSpec("P")
 
-def ingest(
-    paths: PathName | Iterable[PathName],
-    warehouse: PathName | None = None,
-    *,
-    job: str | None = None,
-    job_depth: int | None = None,
-    framework: str | None = None,
-    cann_version: str | None = None,
-    workers: int | None = None,
-    memory: str | int = DEFAULT_MEMORY,
-    rules: PathName | None = None,
-    peak_tflops: float | None = None,
-    queue_warning_share: float | None = None,
-    queue_channel_share: float | None = None,
-    dask: str | None = None,
-    prefect: bool | None = None,
-) -> IngestResult:
+
+def _taking_fields_of(
+    options_type: Callable[P, IngestOptions],
+) -> Callable[[Callable[[IngestOptions], IngestResult]], Callable[P, IngestResult]]:
+    """Make a function take each option as an argument, also for `help` and type checkers."""
+
+    def decorate(function: Callable[[IngestOptions], IngestResult]) -> Callable[P, IngestResult]:
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> IngestResult:
+            return function(options_type(*args, **kwargs))
+
+        signature = inspect.signature(options_type).replace(return_annotation=IngestResult)
+        vars(call)["__signature__"] = signature
+        return call
+
+    return decorate
+
+
+@_taking_fields_of(IngestOptions)
+def ingest(options: IngestOptions) -> IngestResult:
     """Load what is new or changed below `paths`. The options are those of `rankhouse ingest`.
 
     A capture that fails is reported in the result, and the others are published.
     `RankhouseError` means that nothing was changed. It runs as a Prefect flow if a Prefect API
     is configured; `prefect=True` or `False` decides otherwise.
     """
-    request = Request.of(
-        paths,
-        warehouse,
-        job=job,
-        job_depth=job_depth,
-        framework=framework,
-        cann_version=cann_version,
-        workers=workers,
-        memory=memory,
-        rules=rules,
-        peak_tflops=peak_tflops,
-        queue_warning_share=queue_warning_share,
-        queue_channel_share=queue_channel_share,
-    )
-    return dispatch(request, dask=dask, prefect=prefect)
+    return dispatch(options)
 
 
 def connect(warehouse: PathName | None = None) -> "DuckDBPyConnection":

@@ -6,7 +6,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from rankhouse.schemas.errors import RankhouseError
-from rankhouse.transforms.duck import as_records
+from rankhouse.sources.io.duck import as_records
 
 _MOST_LISTED = 40
 
@@ -39,8 +39,8 @@ def find_run(db: DuckDBPyConnection, name: str) -> tuple[str, int]:
     if not (job and number.isdecimal()) or name in job_names(db):
         job, number = name, ""
     require_job(db, job)
-    query = "SELECT run FROM runs WHERE job = ? ORDER BY step_ns IS NOT NULL, run"
+    query = f"SELECT run FROM {'runs' if number else 'latest_runs'} WHERE job = ? ORDER BY run"
     runs = [run for (run,) in db.execute(query, [job]).fetchall()]
     if number and int(number) not in runs:
-        raise unknown(f"run {number} of job {job!r}", sorted(runs))
-    return job, int(number or runs[-1])
+        raise unknown(f"run {number} of job {job!r}", runs)
+    return job, int(number or runs[0])

@@ -1,4 +1,4 @@
-"""Run a user's query and write its result; and a prompt that does so again and again."""
+"""Run a user's query and write its result, once or at a prompt."""
 
 import importlib
 import importlib.util
@@ -9,9 +9,11 @@ from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 
 import duckdb
+from duckdb import DuckDBPyConnection as Connection
 
+from rankhouse.schemas import PUBLIC_TABLES
 from rankhouse.schemas.errors import RankhouseError
-from rankhouse.transforms.sql_text import literal
+from rankhouse.transforms.engine.sql_text import literal
 
 _COPY_OPTIONS = {
     "csv": "FORMAT csv, HEADER",
@@ -22,11 +24,9 @@ _TABLE_ROWS = 1000
 _UNLIMITED_WIDTH = 100_000
 
 
-def write_result(
-    db: duckdb.DuckDBPyConnection, query: str, format_name: str, output: Path | None
-) -> None:
+def write_result(db: Connection, query: str, format_name: str, output: Path | None) -> None:
     try:
-        result: duckdb.DuckDBPyRelation | None = db.sql(query)
+        db, result = _bind(db, query)
         if result is None:
             return  # a statement such as SET
         if format_name == "table":
@@ -39,6 +39,20 @@ def write_result(
         raise RankhouseError(str(error)) from error
 
 
+def _bind(db: Connection, query: str) -> tuple[Connection, duckdb.DuckDBPyRelation | None]:
+    """Prepare a query. If it joins `captures` to get `run`, hide the other tables' own `run`."""
+    try:
+        return db, db.sql(query)
+    except duckdb.BinderException as error:
+        if 'ambiguous reference to column name "run"' not in str(error).lower():
+            raise
+    other = db.cursor().execute("SET search_path = 'memory.main,warehouse.main'")
+    for name in (table.name for table in PUBLIC_TABLES if table.gains_run):
+        rows = f"SELECT * EXCLUDE (run) FROM warehouse.{name}"
+        other.execute(f"CREATE OR REPLACE VIEW memory.{name} AS {rows}")
+    return other, other.sql(query)
+
+
 def _draw(result: duckdb.DuckDBPyRelation, output: Path | None) -> None:
     with output.open("w", encoding="utf-8") if output else nullcontext(sys.stdout) as file:
         width = shutil.get_terminal_size().columns if file.isatty() else _UNLIMITED_WIDTH
@@ -47,14 +61,11 @@ def _draw(result: duckdb.DuckDBPyRelation, output: Path | None) -> None:
 
 
 def _copy(
-    db: duckdb.DuckDBPyConnection,
-    result: duckdb.DuckDBPyRelation,
-    format_name: str,
-    output: Path | None,
+    db: Connection, result: duckdb.DuckDBPyRelation, format_name: str, output: Path | None
 ) -> None:
     db.register("_result", result)
     columns = [
-        _exactly('"{}"'.format(name.replace('"', '""')), column_type, format_name)
+        _lossless('"{}"'.format(name.replace('"', '""')), column_type, format_name)
         for name, column_type, *_ in db.execute("DESCRIBE _result").fetchall()
     ]
     query = f"SELECT {', '.join(columns)} FROM _result"
@@ -67,7 +78,7 @@ def _copy(
                 shutil.copyfileobj(file, sys.stdout.buffer)
 
 
-def _exactly(column: str, column_type: str, format_name: str) -> str:
+def _lossless(column: str, column_type: str, format_name: str) -> str:
     if column_type == "HUGEINT" and format_name == "parquet":
         return f"{column}::DECIMAL(38) AS {column}"  # a sum of integers would become a double
     if column_type in ("DOUBLE", "FLOAT") and format_name == "json":
@@ -75,7 +86,7 @@ def _exactly(column: str, column_type: str, format_name: str) -> str:
     return column
 
 
-def prompt(db: duckdb.DuckDBPyConnection, format_name: str, output: Path | None) -> None:
+def prompt(db: Connection, format_name: str, output: Path | None) -> None:
     if importlib.util.find_spec("readline"):
         importlib.import_module("readline")  # gives input() its history and editing
     print("End a query with ;  Try SHOW TABLES;  Ctrl-D leaves.", file=sys.stderr)

@@ -1,5 +1,6 @@
 """Build the inputs of the benchmarks, each once."""
 
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -52,7 +53,12 @@ class Loads:
             print(f"building {path}", file=sys.stderr)
             if unfinished.exists():
                 shutil.rmtree(unfinished)
-            build(unfinished)
+            # In a child, because each process that we start inherits our peak memory figure.
+            builder = multiprocessing.get_context("fork").Process(target=build, args=[unfinished])
+            builder.start()
+            builder.join()
+            if builder.exitcode:
+                sys.exit(f"could not build {path}")
             unfinished.rename(path)
             os.sync()
         return path

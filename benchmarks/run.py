@@ -22,10 +22,10 @@ from measure import Usage, measure, median_of
 from peer import run_peer
 
 import rankhouse
-from rankhouse.flows.orchestration.server import listen, local_server
+from rankhouse.flows.prefect.server import listen, local_server
 
-# What was measured, the result, its requirement and aim, and the figures behind it.
-Row = tuple[str, str, str, str]
+# What was measured, the result, and the figures behind it.
+Row = tuple[str, str, str]
 SUMMARY_QUERIES = {
     "op_statistics": "SELECT op_type, sum(total_ns) FROM op_statistics",
     "kernel_details": "SELECT op_type, sum(duration_ns) FROM kernel_details",
@@ -64,48 +64,48 @@ class Bench:
         return self._first_ingests[key]
 
     def peer(self) -> Iterator[Row]:
-        for name, size, target in (("deep", (8, 200), "5, 10"), ("wide", (256, 5), "4, 10")):
+        for name, size in (("deep", (8, 200)), ("wide", (256, 5))):
             load = self.loads.scaled(*size)
             theirs, ours = run_peer(load, self.work), self.first_ingest(load)
-            yield ratio(f"Peer time / ours, {name}", theirs, ours, target)
+            yield ratio(f"Peer time / ours, {name}", theirs, ours)
             if name == "deep":
                 share = f"{ours.largest_mb / theirs.largest_mb:.2f}"
                 sizes = f"{ours.largest_mb:.0f} MB / {theirs.largest_mb:.0f} MB"
-                yield "Largest process, ours / peer's, deep", share, "1, 0.5", sizes
+                yield "Largest process, ours / peer's, deep", share, sizes
 
     def incremental(self) -> Iterator[Row]:
         wide = self.loads.scaled(256, 5)
         first = self.first_ingest(wide)
         idle = median_of(self.repeats, lambda: self.ingest(wide))
-        yield ratio("Nothing changed / first ingest, wide", idle, first, "0.1, 0.03")
+        yield ratio("Nothing changed / first ingest, wide", idle, first)
 
         def after_a_change() -> Usage:
             next(wide.glob("*_4100_*/*/ascend*.db")).touch()
             return self.ingest(wide)
 
         changed = median_of(self.repeats, after_a_change)
-        yield ratio("One rank changed / first ingest, wide", changed, first, "0.25, 0.1")
+        yield ratio("One rank changed / first ingest, wide", changed, first)
 
     def scaling(self) -> Iterator[Row]:
         deep = self.loads.scaled(8, 200)
-        one, two = (self.first_ingest(deep, "--workers", count) for count in "12")
-        yield ratio("One worker / two, deep", one, two, "1.6, 1.9")
+        one = self.first_ingest(deep, "--workers", "1")
+        yield ratio("One worker / one a core, deep", one, self.first_ingest(deep))
         for name, sizes in (
             ("One rank, 2,000 steps / 200", ((1, 2000), (1, 200))),
             ("One step, 2,560 ranks / 256", ((2560, 1), (256, 1))),
         ):
             large, small = (self.first_ingest(self.loads.scaled(*s), repeats=1) for s in sizes)
-            yield ratio(name, large, small, "11, 10")
+            yield ratio(name, large, small)
 
     def footprint(self) -> Iterator[Row]:
         long = self.first_ingest(self.loads.scaled(1, 2000), "--memory", "1GB", repeats=1)
         name = "Largest process, one rank of 2,000 steps, `--memory 1GB`"
-        yield name, f"{long.largest_mb / 1000:.2f} GB", "1.3, 1", f"{long.seconds:.1f} s"
+        yield name, f"{long.largest_mb / 1000:.2f} GB", f"{long.seconds:.1f} s"
         deep = self.loads.scaled(8, 200)
         self.first_ingest(deep)
         ours, source = megabytes(self.warehouse(deep)), megabytes(deep)
         sizes = f"{ours:.0f} MB / {source:.0f} MB"
-        yield "Warehouse / source, deep", f"{ours / source:.3f}", "0.2, 0.1", sizes
+        yield "Warehouse / source, deep", f"{ours / source:.3f}", sizes
 
     def query(self) -> Iterator[Row]:
         loads = [self.loads.jobs(100), self.loads.jobs(1)]
@@ -115,33 +115,28 @@ class Bench:
             sql = f"{select} WHERE job = 'job0' GROUP BY ALL"
             many, alone = (query_seconds(self.warehouse(load), sql) for load in loads)
             name = f"One job's query on `{table}`, 100 jobs loaded / 1"
-            yield (
-                name,
-                f"{many / alone:.2f}",
-                "2, 1.2",
-                f"{many * 1e3:.1f} ms / {alone * 1e3:.1f} ms",
-            )
+            yield (name, f"{many / alone:.2f}", f"{many * 1e3:.1f} ms / {alone * 1e3:.1f} ms")
 
     def other(self) -> Iterator[Row]:
         deep = self.loads.scaled(8, 200)
         ours, floor = self.first_ingest(deep).cpu_seconds, sqlite_scan_seconds(deep)
         detail = f"{ours:.1f} s / {floor:.1f} s"
-        yield "Our CPU time / SQLite's own scan, deep", f"{ours / floor:.1f}", "", detail
+        yield "Our CPU time / SQLite's own scan, deep", f"{ours / floor:.1f}", detail
         with local_server(listen("127.0.0.1", 0), self.work / "prefect", lambda: False) as server:
             flow = self.first_ingest(deep, "--prefect", **server.client_environment)
-        yield ratio("As a Prefect flow / without, deep", flow, self.first_ingest(deep), "")
+        yield ratio("As a Prefect flow / without, deep", flow, self.first_ingest(deep))
         for name, load in (
             ("Text form with traces, 8 ranks", self.loads.text()),
             ("msprof `sqlite/`, a million tasks", self.loads.msprof()),
         ):
             usage = self.first_ingest(load, repeats=1)
             detail = f"{megabytes(load):.0f} MB in; largest process {usage.largest_mb:.0f} MB"
-            yield name, f"{usage.seconds:.1f} s", "", detail
+            yield name, f"{usage.seconds:.1f} s", detail
 
 
-def ratio(name: str, one: Usage, other: Usage, target: str) -> Row:
+def ratio(name: str, one: Usage, other: Usage) -> Row:
     value = one.seconds / other.seconds
-    return name, f"{value:.3g}", target, f"{one.seconds:.3g} s / {other.seconds:.3g} s"
+    return name, f"{value:.3g}", f"{one.seconds:.3g} s / {other.seconds:.3g} s"
 
 
 def query_seconds(warehouse: Path, sql: str) -> float:
@@ -180,7 +175,7 @@ def main() -> None:
         parser.error(f"no such section: {', '.join(unknown)}")
 
     bench = Bench(options.work.resolve(), options.repeats)
-    print("| Measure | Result | Required, aim | From |\n|---|---|---|---|")
+    print("| Measure | Result | From |\n|---|---|---|")
     for section in options.sections or sections:
         for row in getattr(bench, section)():
             print(f"| {' | '.join(row)} |", flush=True)

@@ -7,7 +7,7 @@ worker nor a one-off command needs it.
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rankhouse.flows.orchestration.flow import ingest
+    from rankhouse.flows.prefect.flow import ingest
 
 __all__ = ["ingest"]
 
@@ -15,6 +15,6 @@ __all__ = ["ingest"]
 def __getattr__(name: str) -> object:
     if name != "ingest":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from rankhouse.flows.orchestration.flow import ingest
+    from rankhouse.flows.prefect.flow import ingest
 
     return ingest

@@ -1,46 +1,55 @@
-"""Choose who runs the pipeline: Prefect or this process, on local workers or on Dask."""
+"""Run an ingest as a Prefect flow if a Prefect API is configured, and directly otherwise."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+import os
+import re
+import sys
+from contextlib import closing
+from pathlib import Path
 
-from rankhouse.flows.execution import Progress, no_progress
-from rankhouse.flows.pipeline import run_ingest
-from rankhouse.flows.pool import WorkerPool
-from rankhouse.flows.prefect_settings import configured_api_url
-from rankhouse.flows.request import Request
-from rankhouse.flows.result import IngestResult
-from rankhouse.schemas.errors import RankhouseError
+from rankhouse.flows.executors.choice import open_executor
+from rankhouse.flows.options import IngestOptions
+from rankhouse.flows.pipeline.ingest import run_ingest
+from rankhouse.flows.result import IngestResult, Progress, no_progress
+
+# The files that Prefect reads settings from, and what each must mention to be able to name an API.
+_MENTIONS = {
+    ".env": rb"(?i)PREFECT_(API|HOME|PROFILE)",
+    "prefect.toml": rb"",
+    "pyproject.toml": rb"(?m)(tool\W+|^\s*)prefect\b",
+    "{home}/profiles.toml": rb"(?i)API_URL",
+}
 
 
-def dispatch(
-    request: Request,
-    progress: Progress = no_progress,
-    *,
-    dask: str | None = None,
-    prefect: bool | None = None,
-) -> IngestResult:
+def dispatch(options: IngestOptions, progress: Progress = no_progress) -> IngestResult:
     """Run an ingest. A flow shows its progress through Prefect, and does not call `progress`."""
-    if prefect or (prefect is None and configured_api_url()):
-        from rankhouse.flows.orchestration.flow import run_as_flow
+    if options.prefect or (options.prefect is None and is_prefect_configured()):
+        from rankhouse.flows.prefect.flow import run_as_flow
 
-        return run_as_flow(request, dask)
-    with open_pool(request, dask) as (request, pool):
-        return replace(run_ingest(request, pool.run, progress), retried=tuple(pool.retried))
+        return run_as_flow(options)
+    with closing(open_executor(options)) as executor:
+        return run_ingest(options, executor, progress)
 
 
-@contextmanager
-def open_pool(request: Request, dask: str | None) -> Iterator[tuple[Request, WorkerPool]]:
-    """Give the workers, and the request with their number, by which its batches are sized."""
-    if not dask:
-        with WorkerPool(request.resources.worker_count) as pool:
-            yield request, pool
-        return
-    try:
-        from rankhouse.flows.orchestration.dask_pool import DaskPool
-    except ModuleNotFoundError as error:
-        raise RankhouseError(
-            f"--dask needs the package {error.name}. Run: pip install 'rankhouse[dask]'"
-        ) from error
-    with DaskPool(dask, request) as cluster:
-        yield replace(request, resources=replace(request.resources, workers=cluster.slots)), cluster
+def is_prefect_configured() -> bool:
+    """Ask Prefect whether it has an API, unless nothing is there that could give it one.
+
+    Importing Prefect takes longer than an ingest that has nothing to do.
+    """
+    if "prefect.context" not in sys.modules:  # once imported, a program may have changed settings
+        if os.environ.get("PREFECT_API_URL") == "":
+            return False
+        home = os.path.expanduser(os.environ.get("PREFECT_HOME") or "~/.prefect")
+        if not (
+            any(name.upper().startswith(("PREFECT_API", "PREFECT_PROFILE")) for name in os.environ)
+            or any(_mentions(Path(name.format(home=home)), _MENTIONS[name]) for name in _MENTIONS)
+        ):
+            return False
+    from rankhouse.flows.prefect import api_url
+
+    return bool(api_url())
+
+
+def _mentions(path: Path, pattern: bytes) -> bool:
+    return (
+        path.is_file() and os.access(path, os.R_OK) and bool(re.search(pattern, path.read_bytes()))
+    )

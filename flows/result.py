@@ -1,16 +1,23 @@
-"""What an ingest did."""
+"""What an ingest did, and how it reports its progress."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from rankhouse.schemas.errors import Problem
 
 Outcome = Literal["loaded", "partial", "failed", "unchanged", "waiting"]
+# Called with the name of a phase, how many of its items are done, and how many there are.
+Progress = Callable[[str, int, int], None]
+
+
+def no_progress(phase: str, done: int, total: int) -> None:
+    """The progress callback of a caller that shows none."""
 
 
 @dataclass(frozen=True)
 class CaptureResult:
-    """One capture. `failed` means that a file could not be used, in this ingest."""
+    """What became of one capture. `failed` means that a file of it could not be used."""
 
     job: str
     rank: int | None
@@ -23,8 +30,8 @@ class CaptureResult:
 class IngestResult:
     captures: tuple[CaptureResult, ...]
     changed_jobs: tuple[str, ...]
-    problems: tuple[Problem, ...] = ()  # newly met, and of no one capture
-    retried: tuple[str, ...] = ()  # the steps that were tried again, and why
+    problems: tuple[Problem, ...] = ()  # new problems that belong to no capture
+    retried: tuple[str, ...] = ()  # the work that was tried again, and why
 
     @property
     def loaded(self) -> tuple[CaptureResult, ...]:

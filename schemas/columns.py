@@ -1,14 +1,9 @@
 """Columns that several tables share, each defined once."""
 
-from rankhouse.schemas.model import Column, integer, real, text
+from rankhouse.schemas.model import Column, Grain, integer, real, text
 
-JOB = text("job", "Name of the job: a set of captures, by default those in one folder.")
-RANK = integer("rank", "Global rank. A capture with no rank id takes its device id.")
-CAPTURE = text("capture", "Id of the capture: one profiling window of one rank on one device.")
-RUN = integer("run", "The job's captures that were taken together, numbered from 1 by time.")
-OF_CAPTURE = (JOB, RANK, CAPTURE)
-OF_RUN = (JOB, RUN)
-
+_, RANK, CAPTURE = Grain.CAPTURE.value
+_, RUN = Grain.RUN.value
 SEQ = integer("seq", "Position of the row in its source, from 0.")
 STEP = integer("step", "Training step; -1 if the capture marks none, NULL outside every step.")
 TIME = integer("time_ns", "When it was recorded, in ns since the Unix epoch.")
@@ -21,13 +16,16 @@ THREAD_ID = integer("thread_id", "Host thread.")
 CONNECTION_ID = integer("connection_id", "Joins a host call to the device work that it launched.")
 TASK_KEY = integer("task_key", "Joins a task to its kernel or piece. A replayed graph repeats it.")
 STREAM_ID = integer("stream_id", "Device stream.")
-TASK_ID = integer("task_id", "Number of the task in its stream; it wraps around.")
-BATCH_ID = integer("batch_id", "Tells apart the laps of task_id. Only `sqlite/` folders have it.")
+TASK_ID = integer("task_id", "Number of the task in its stream. It wraps around to 0.")
+BATCH_ID = integer(
+    "batch_id", "Counts how often task_id has wrapped. Only `sqlite/` folders have it."
+)
 CONTEXT_ID = integer("context_id", "Sub-task of one launch; NULL if the launch has none.")
 MODEL_ID = integer("model_id", "Graph that the work belongs to; NULL outside graph mode.")
 ITERATION_ID = integer("iteration_id", "Iteration of the model, from 1.")
 
 KERNEL_NAME = text("kernel_name", "Name of the kernel; NULL for events, copies and the like.")
+KERNEL_TYPE = text("kernel_type", "The graph's type for the task, else the runtime's.")
 HOST_TYPE = text("host_type", "Task type as the host's runtime recorded it.")
 DEVICE_TYPE = text("device_type", "Task type as the device recorded it.")
 OP_TYPE = text("op_type", "Operator type, such as MatMulV2. Level 0 records none for kernels.")
@@ -91,3 +89,18 @@ EXPOSED = integer("exposed_communication_ns", "Communication that no computing h
 FREE = integer("free_ns", "Time between the first and the last kernel in which neither ran.")
 BUBBLE = integer("bubble_ns", "The vendor's bubble: time in ops named hcom_receive.")
 PREPARING = integer("preparing_ns", "From the host's start of the step to its first kernel.")
+
+# Columns that come together in several tables.
+TASK_IDS = (STREAM_ID, TASK_ID, BATCH_ID, CONTEXT_ID, MODEL_ID, ITERATION_ID, CONNECTION_ID)
+STEP_PARTS = (COMPUTING, COMMUNICATION, OVERLAPPED, EXPOSED, FREE)
+TOTALS = (TOTAL, AVG, MIN, MAX)
+MATCHED_OP = (STEP, OP_NAME, OP_TYPE, OP_KIND, GROUP_HASH)
+ANALYSED_OP = (STEP, OP_NAME, GROUP_HASH)
+LINK = (STEP, GROUP_HASH, SRC_POSITION, DST_POSITION)
+TRAFFIC = (LINK_TYPE, SIZE, TRANSIT)
+GROUP = (GROUP_NAME, GROUP_HASH)
+API = (API_LEVEL, API_NAME)
+POSITIONS = (SRC_POSITION, DST_POSITION)
+ITERATION = (MODEL_ID, ITERATION_ID)
+INTERVAL = (START, DURATION)
+EXTENT = (START, END)

@@ -1,18 +1,15 @@
 """Tables that SQL computes from one capture alone."""
 
+from functools import partial
+
 from rankhouse.schemas import columns as c
 from rankhouse.schemas.counters import COUNTERS
-from rankhouse.schemas.model import Column, Stage, Table, flag, integer, real, text
+from rankhouse.schemas.model import Grain, Stage, Table, flag, integer, real, text
 
-
-def _detail(name: str, doc: str, key: tuple[str, ...], *columns: Column) -> Table:
-    return Table(name, Stage.CAPTURE, doc, key, (*c.OF_CAPTURE, *columns))
-
-
-_KERNEL_TYPE = text("kernel_type", "The graph's type for the task, else the runtime's.")
+_detail = partial(Table, Stage.CAPTURE, Grain.CAPTURE)
 _STATISTIC_OP_TYPE = text("op_type", "Operator type, or the kernel's name where it has none.")
 _FOPS_ITERATION = integer("iteration_id", "Iteration of the model, or else the step.")
-_OP_COUNT = integer("op_count", "Kernel runs counted, those with no operations included.")
+_OP_COUNT = integer("op_count", "Kernel executions counted, those with no operations included.")
 _FOPS = integer("fops", "Cube plus vector operations, as a plain count.")
 _IDLE_CAUSE = text(
     "cause",
@@ -28,68 +25,38 @@ TASKS = _detail(
     ("seq",),
     c.SEQ,
     c.KERNEL_NAME,
-    _KERNEL_TYPE,
+    c.KERNEL_TYPE,
     text(
         "group_kind",
         "How the rows with these ids relate: regular, mix, ffts, static_graph (the ids repeat), "
         "memory_copy, or unknown (launched, but never seen on the device).",
     ),
     flag("listed", "The vendor's task_time lists it, and so does task_summary."),
-    c.STREAM_ID,
-    c.TASK_ID,
-    c.BATCH_ID,
-    c.CONTEXT_ID,
-    c.MODEL_ID,
-    c.ITERATION_ID,
-    c.CONNECTION_ID,
+    *c.TASK_IDS,
     c.TASK_KEY,
     c.HOST_TYPE,
     c.DEVICE_TYPE,
-    c.START,
-    c.END,
+    *c.EXTENT,
     c.DURATION,
-)
-
-TASK_SUMMARY = Table(
-    "task_summary",
-    Stage.VIEW,
-    "One row per task as the vendor's task_time lists it: a mix kernel once, no ffts group, and "
-    "nothing that ended before the collection began.",
-    ("start_ns", "seq"),
-    (
-        *c.OF_CAPTURE,
-        c.KERNEL_NAME,
-        _KERNEL_TYPE,
-        c.STREAM_ID,
-        c.TASK_ID,
-        c.BATCH_ID,
-        c.CONTEXT_ID,
-        c.START,
-        c.END,
-        c.DURATION,
-        c.SEQ,
-    ),
 )
 
 KERNEL_DETAILS = _detail(
     "kernel_details",
-    "One row per run of a kernel or communication op. Start here for what the device did.",
+    "One row per execution of a kernel or communication op. Start here for what the device did.",
     ("start_ns", "kernel_id"),
     c.STEP,
     text("name", "Name of the kernel or communication op."),
     c.OP_TYPE,
     c.TASK_TYPE,
-    text("kind", "`compute`, `communication`, or `schedule` for a kernel that drives the latter."),
-    c.START,
-    c.END,
+    text("kind", "`compute`, `communication`, or `schedule` (a kernel that drives an op)."),
+    *c.EXTENT,
     c.DURATION,
     integer("wait_ns", "The vendor's Wait Time: start minus the previous row's end. Not idleness."),
     integer("idle_ns", "The true gap before it: start minus the latest end so far."),
     c.STREAM_ID,
     c.TASK_ID,
     c.CONTEXT_ID,
-    c.MODEL_ID,
-    c.ITERATION_ID,
+    *c.ITERATION,
     *c.KERNEL_TRAITS,
     integer("kernel_id", "Position in the capture by start, from 1."),
     c.OP_ID,
@@ -107,8 +74,7 @@ COMMUNICATION_PIECES = _detail(
     c.OP_ID,
     text("piece_type", "Such as Memcpy, Reduce_Inline, Notify_Wait or Notify_Record."),
     integer("plane_id", "Plane (parallel lane) of the op."),
-    c.SRC_POSITION,
-    c.DST_POSITION,
+    *c.POSITIONS,
     c.SIZE,
     text("transport", "SDMA, RDMA or LOCAL."),
     c.LINK_TYPE,
@@ -126,8 +92,7 @@ COMMUNICATION_OPS = _detail(
     c.OP_NAME,
     c.OP_TYPE,
     c.OP_KIND,
-    c.GROUP_NAME,
-    c.GROUP_HASH,
+    *c.GROUP,
     *c.SPAN,
     text("algorithm", "Such as MESH-RING."),
     text("data_type", "Type of the elements, such as FP32."),
@@ -142,7 +107,7 @@ COMMUNICATION_OPS = _detail(
     integer("vendor_transit_ns", "The vendor's transit time, from the main plane alone."),
     integer("vendor_wait_ns", "The vendor's wait time, from the main plane alone."),
     integer("vendor_synchronization_ns", "The vendor's wait before the first transfer."),
-    integer("vendor_idle_ns", "The vendor's remainder."),
+    integer("vendor_idle_ns", "The rest of the op's time, by the vendor's figures."),
     real("vendor_wait_ratio", "The vendor's wait / (wait + transit)."),
 )
 
@@ -150,13 +115,9 @@ API_STATISTICS = _detail(
     "api_statistics",
     "One row per host API at one level: time on the host. Levels nest; do not add them up.",
     ("level", "name"),
-    c.API_LEVEL,
-    c.API_NAME,
+    *c.API,
     c.CALLS,
-    c.TOTAL,
-    c.AVG,
-    c.MIN,
-    c.MAX,
+    *c.TOTALS,
     c.VARIANCE,
 )
 
@@ -167,10 +128,7 @@ API_DEVICE_TIME = _detail(
     ("name",),
     c.API_NAME,
     integer("tasks", "Number of device tasks."),
-    c.TOTAL,
-    c.AVG,
-    c.MIN,
-    c.MAX,
+    *c.TOTALS,
 )
 
 OP_STATISTICS = _detail(
@@ -214,7 +172,7 @@ DATA_QUEUE_BATCHES = _detail(
     "One row per batch that MindSpore's input pipeline queued.",
     ("batch", "lap"),
     integer("batch", "Batch number."),
-    integer("lap", "Counts the repeats of a batch number, from 1."),
+    integer("lap", "Batch numbers can start again. This counts the uses of one, from 1."),
     integer("get_ns", "Time to get the batch from the pipeline."),
     integer("push_ns", "Time to push it to the device."),
     integer("total_ns", "Time for both."),
@@ -253,11 +211,7 @@ STEP_BREAKDOWN = _detail(
         "step_ns", "Length on the host; without step marks, from its start to its last kernel."
     ),
     c.PREPARING,
-    c.COMPUTING,
-    c.COMMUNICATION,
-    c.OVERLAPPED,
-    c.EXPOSED,
-    c.FREE,
+    *c.STEP_PARTS,
     integer("tail_ns", "From the last kernel to the host's end; negative if the host ran ahead."),
     integer("exposed_p2p_ns", "Point-to-point communication that no computing hid."),
     c.BUBBLE,
@@ -322,51 +276,4 @@ MFU = _detail(
     real("matmul_mfu", "matmul_flops over what the device could do in matmul_ns, 0 to 1."),
     real("step_mfu", "flops over what the device could do in the whole step, 0 to 1."),
     real("covered_share", "Share of compute kernel time that has a FLOPs formula, 0 to 1."),
-)
-
-LINK_TRAFFIC = _detail(
-    "_link_traffic",
-    "One row per step, link and class of packet size.",
-    ("step", "group_hash", "src_position", "dst_position", "link_type", "size_class"),
-    c.STEP,
-    c.GROUP_HASH,
-    c.SRC_POSITION,
-    c.DST_POSITION,
-    c.LINK_TYPE,
-    integer("size_class", "n for packets of 4^n to 4^(n+1) MB; NULL under 1 MB."),
-    c.SIZE,
-    c.TRANSIT,
-)
-
-GROUP_SEATS = _detail(
-    "_group_seats",
-    "One row per communication group that the capture took part in.",
-    ("group_hash",),
-    c.GROUP_HASH,
-    c.GROUP_NAME,
-    integer("position", "The rank's own position in the group."),
-    integer("least_size", "The fewest members that the group can have."),
-    integer("ops", "Ops of the rank in the group."),
-    integer("p2p_ops", "Of those, the point-to-point ones."),
-)
-
-EXTENTS = _detail(
-    "_extents",
-    "One row per capture: the time and the steps that it covers.",
-    (),
-    c.START,
-    c.END,
-    integer("first_step", "Lowest marked step."),
-    integer("last_step", "Highest marked step."),
-    integer("steps", "Rows in step_breakdown."),
-    real("step_ns", "Their mean length."),
-    integer("kernels", "Rows in kernel_details."),
-)
-
-DOUBTS = _detail(
-    "_doubts",
-    "One row per oddity that only shows once the tables are joined.",
-    ("message",),
-    text("message", "What is odd."),
-    flag("is_loss", "Much of the capture is missing, which makes it `partial`."),
 )

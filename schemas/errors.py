@@ -1,4 +1,7 @@
-"""How trouble is reported: an exception when work stops, a row of `problems` when it goes on."""
+"""How trouble is reported: an exception when work stops, a row of `problems` when it goes on.
+
+This is in `schemas` because that is the one folder which all the others may import.
+"""
 
 import errno
 from dataclasses import dataclass
@@ -8,7 +11,7 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class RankhouseError(Exception):
-    """Something the user can put right. The message says what and how."""
+    """A failure that the user can put right. The message says what and how."""
 
 
 @dataclass(frozen=True)

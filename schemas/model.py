@@ -1,7 +1,8 @@
-"""What a table declaration is made of. Free of heavy imports: planning an ingest loads it."""
+"""What a table's declaration is made of. Every command imports this, so it imports no library."""
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 
 
 class Stage(Enum):
@@ -19,46 +20,46 @@ class Column:
     type: str  # as DuckDB spells it
     doc: str
     formula: str | None = None  # SQL over the stored columns; such a column is not stored
+    default: str | None = None  # SQL for its value in files written before the column existed
 
 
-def text(name: str, doc: str) -> Column:
-    return Column(name, "VARCHAR", doc)
+def _typed(type_name: str, name: str, doc: str) -> Column:
+    return Column(name, type_name, doc)
 
 
-def integer(name: str, doc: str) -> Column:
-    return Column(name, "BIGINT", doc)
+text, flag = partial(_typed, "VARCHAR"), partial(_typed, "BOOLEAN")
+integer, integers = partial(_typed, "BIGINT"), partial(_typed, "BIGINT[]")
+real = partial(_typed, "DOUBLE")
+
+JOB = text("job", "Name of the job: a set of captures, by default those in one folder.")
+RANK = integer("rank", "Global rank. A capture with no rank id takes its device id.")
+CAPTURE = text("capture", "Id of the capture: one profiling window of one rank on one device.")
+RUN = integer("run", "The job's captures that were taken together, numbered from 1 by time.")
 
 
-def integers(name: str, doc: str) -> Column:
-    return Column(name, "BIGINT[]", doc)
+class Grain(Enum):
+    """What each row of a table belongs to. The value is the columns that the table starts with."""
+
+    CAPTURE = (JOB, RANK, CAPTURE)
+    RUN = (JOB, RUN)
+    JOB = (JOB,)
+    WAREHOUSE = ()
 
 
-def real(name: str, doc: str) -> Column:
-    return Column(name, "DOUBLE", doc)
-
-
-def flag(name: str, doc: str) -> Column:
-    return Column(name, "BOOLEAN", doc)
-
-
-@dataclass(frozen=True, eq=False)
 class Table:
-    """A table of the warehouse. A name that starts with `_` is internal and not in the catalog."""
+    """A table of the warehouse. One whose name starts with `_` is private: not in the catalog.
 
-    name: str
-    stage: Stage
-    doc: str
-    key: tuple[str, ...]  # identifies and orders the rows of one capture, or else of one job
-    columns: tuple[Column, ...]
+    Within one capture, run or job, as its grain says, `key` identifies and orders the rows.
+    """
 
-    @property
-    def is_public(self) -> bool:
-        return not self.name.startswith("_")
-
-    @property
-    def stored_columns(self) -> tuple[Column, ...]:
-        return tuple(column for column in self.columns if column.formula is None)
-
-    @property
-    def column_names(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.columns)
+    def __init__(
+        self, stage: Stage, grain: Grain, name: str, doc: str, key: tuple[str, ...], *own: Column
+    ) -> None:
+        self.stage, self.grain, self.name, self.doc, self.key = stage, grain, name, doc, key
+        self.is_public = not name.startswith("_")
+        self.columns: tuple[Column, ...] = (*grain.value, *own)
+        self.column_names = tuple(column.name for column in self.columns)
+        self.stored_columns = tuple(column for column in self.columns if column.formula is None)
+        # A capture's files are written before its run is known, so the catalog adds that column.
+        self.gains_run = CAPTURE in self.columns and RUN not in self.columns
+        self.catalog_columns = (*self.columns, RUN) if self.gains_run else self.columns

@@ -1,13 +1,11 @@
 """Public base tables: what the profiler recorded, with ids resolved and units converted."""
 
+from functools import partial
+
 from rankhouse.schemas import columns as c
-from rankhouse.schemas.model import Column, Stage, Table, integer, integers, real, text
+from rankhouse.schemas.model import Column, Grain, Stage, Table, integer, integers, real, text
 
-
-def _recorded(name: str, doc: str, key: tuple[str, ...], *columns: Column) -> Table:
-    return Table(name, Stage.BASE, doc, key, (*c.OF_CAPTURE, *columns))
-
-
+_recorded = partial(Table, Stage.BASE, Grain.CAPTURE)
 _LINK_ID = integer("link_id", "Joins framework_calls to framework_links.")
 _CALL_STACK_ID = integer("call_stack_id", "Joins framework_calls to call_stacks.")
 _RESERVED = integer("reserved_bytes", "Bytes reserved from the device.")
@@ -26,8 +24,7 @@ HOST_CALLS = _recorded(
     "One row per CANN call on the host. Levels nest, so a sum over levels counts time twice. "
     "The devices of one process each show all of its calls.",
     (),
-    c.API_LEVEL,
-    c.API_NAME,
+    *c.API,
     *c.SPAN,
     c.THREAD_ID,
     c.CONNECTION_ID,
@@ -151,8 +148,7 @@ PARALLEL_GROUPS = _recorded(
     "parallel_groups",
     "One row per communication group that the rank's metadata lists.",
     ("group_name",),
-    c.GROUP_NAME,
-    c.GROUP_HASH,
+    *c.GROUP,
     c.ROLE,
     integer("position", "The rank's position in the group, from 0."),
     integers("global_ranks", "The members, by position."),
@@ -163,12 +159,8 @@ COMMUNICATION_BANDWIDTH = _recorded(
     "One row per communication op and link type, from the vendor's analysis. The vendor's SDMA "
     "row repeats HCCS, PCIE and SIO, and is kept only where it has none of them.",
     ("step", "name", "group_hash", "link_type"),
-    c.STEP,
-    c.OP_NAME,
-    c.GROUP_HASH,
-    c.LINK_TYPE,
-    c.SIZE,
-    c.TRANSIT,
+    *c.ANALYSED_OP,
+    *c.TRAFFIC,
     integer("packets", "Number of transfers."),
     real("large_packet_ratio", "Share of the transfers that the vendor calls large."),
     Column("gb_per_s", "DOUBLE", c.BANDWIDTH.doc, formula="size_bytes / nullif(transit_ns, 0)"),

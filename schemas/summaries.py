@@ -1,36 +1,19 @@
-"""Tables that SQL computes across the ranks of a job, and across jobs."""
+"""Tables that SQL computes across the ranks of a job."""
+
+from functools import partial
 
 from rankhouse.schemas import columns as c
-from rankhouse.schemas.model import Column, Stage, Table, flag, integer, integers, real, text
+from rankhouse.schemas.model import Grain, Stage, Table, flag, integer, integers, real, text
 
-
-def _of_run(name: str, doc: str, key: tuple[str, ...], *columns: Column) -> Table:
-    return Table(name, Stage.JOB, doc, ("run", *key), (*c.OF_RUN, *columns))
-
-
-def _of_capture(name: str, doc: str, key: tuple[str, ...], *columns: Column) -> Table:
-    return Table(name, Stage.JOB, doc, key, (*c.OF_CAPTURE, c.RUN, *columns))
-
-
+_of_run = partial(Table, Stage.JOB, Grain.RUN)
+_of_capture = partial(Table, Stage.JOB, Grain.CAPTURE)
 _DST_RANK = integer("dst_rank", "Global rank of the peer; NULL if the data cannot tell.")
 _COLLECTIVE_ID = integer("collective_id", "Id of the matched op within its run.")
 _LAST_RANK = integer("last_rank", "The member that arrived last, profiled or not.")
 _RANKS = integer("ranks", "Ranks that contribute.")
-_HOST = text("host", "Name of the rank's host.")
-_DEVICE_ID = integer("device_id", "Number of the device in its host.")
 _EXTREME_RANKS = (
     integer("min_rank", "The lowest rank that has the shortest call."),
     integer("max_rank", "The lowest rank that has the longest call."),
-)
-
-GROUP_MEMBERS = _of_run(
-    "_group_members",
-    "One row per position in a communication group.",
-    ("group_hash", "position"),
-    c.GROUP_HASH,
-    integer("position", "Position in the group."),
-    integer("rank", "Global rank at that position, if it is known or can be inferred."),
-    flag("inferred", "The rank continues the pattern of the members seen."),
 )
 
 COMMUNICATION_GROUPS = _of_run(
@@ -49,18 +32,15 @@ COMMUNICATION_GROUPS = _of_run(
 
 COLLECTIVE_WAITS = _of_capture(
     "collective_waits",
-    "One row per rank in a communication op matched across ranks: its wait and its transit, by "
-    "comparing durations, which needs no common clock. Groups of one are left out.",
+    "One row per rank in a communication op matched across ranks: its wait and its transit. "
+    "Both come from durations, so the clocks need not agree. Groups of one are left out.",
     ("collective_id",),
+    c.RUN,
     _COLLECTIVE_ID,
     c.OP_ID,
-    c.STEP,
-    c.OP_NAME,
-    c.OP_TYPE,
-    c.OP_KIND,
-    c.GROUP_HASH,
+    *c.MATCHED_OP,
     c.DURATION,
-    integer("transit_ns", "The shortest duration among the members, less any wait for one unseen."),
+    integer("transit_ns", "The shortest member's time, less its wait for any unprofiled rank."),
     integer("wait_ns", "duration_ns minus transit_ns."),
     integer("late_ns", "How much later than the median member this rank arrived."),
     _LAST_RANK,
@@ -71,13 +51,11 @@ COLLECTIVES = _of_run(
     "One row per communication op matched across the ranks of a run.",
     ("collective_id",),
     _COLLECTIVE_ID,
-    c.STEP,
-    c.OP_NAME,
-    c.OP_TYPE,
-    c.OP_KIND,
-    c.GROUP_HASH,
+    *c.MATCHED_OP,
     integer("members_seen", "Ranks that recorded it."),
-    integer("members_expected", "Ranks that took part. If more, transit may hide waiting."),
+    integer(
+        "members_expected", "Ranks that took part. If some are unseen, transit may hide a wait."
+    ),
     c.TRANSIT,
     integer("total_wait_ns", "The members' summed wait."),
     integer("max_wait_ns", "The longest wait of one member."),
@@ -111,8 +89,7 @@ HOST_CALL_STATISTICS = _of_run(
     "One row per host API at one level, over all ranks of a run. Quartiles, deviation and ranks "
     "are NULL if some rank has only the vendor's summary of its calls.",
     ("level", "name"),
-    c.API_LEVEL,
-    c.API_NAME,
+    *c.API,
     *c.DISTRIBUTION,
     *_EXTREME_RANKS,
     real("share", "Share of the level's summed time, 0 to 1."),
@@ -122,14 +99,10 @@ LINKS = _of_capture(
     "links",
     "The link matrix: one row per step, group and peer that a rank moved data with.",
     ("step", "group_hash", "dst_position", "link_type"),
-    c.STEP,
-    c.GROUP_HASH,
-    c.SRC_POSITION,
-    c.DST_POSITION,
+    c.RUN,
+    *c.LINK,
     _DST_RANK,
-    c.LINK_TYPE,
-    c.SIZE,
-    c.TRANSIT,
+    *c.TRAFFIC,
     c.BANDWIDTH,
 )
 
@@ -138,11 +111,10 @@ LINK_HEALTH = _of_capture(
     "One row per link of a rank, against the run's other links of that type at similar packet "
     "sizes. Packets under 1 MB are left out.",
     ("dst_rank", "dst_position", "link_type"),
+    c.RUN,
     _DST_RANK,
     integer("dst_position", "Position of the peer in its group, where dst_rank is NULL."),
-    c.LINK_TYPE,
-    c.SIZE,
-    c.TRANSIT,
+    *c.TRAFFIC,
     c.BANDWIDTH,
     real("median_gb_per_s", "What the median link gives for the same mix of packets."),
     real("ratio", "gb_per_s over median_gb_per_s."),
@@ -179,8 +151,7 @@ FOPS_BALANCE = _of_run(
     "fops_balance",
     "One row per iteration, over the ranks of a run: operations and how evenly they are spread.",
     ("model_id", "iteration_id"),
-    c.MODEL_ID,
-    c.ITERATION_ID,
+    *c.ITERATION,
     _RANKS,
     real("fops", "Operations of all ranks."),
     integer("min_fops", "Fewest on one rank."),
@@ -195,8 +166,7 @@ RUNS = _of_run(
     "runs",
     "One row per run: a job's history. Times are means over ranks and steps.",
     (),
-    c.START,
-    c.END,
+    *c.EXTENT,
     integer("ranks_loaded", "Ranks with data."),
     integer("ranks_expected", "The world size, or the least that ranks and groups imply."),
     integer("steps", "Most steps on one rank."),
@@ -209,24 +179,4 @@ RUNS = _of_run(
     real("matmul_mfu", "Matmul MFU, weighted by matmul time."),
     real("step_mfu", "Step MFU."),
     real("step_change", "Relative change in step_ns since the run before."),
-)
-
-REPEAT_STRAGGLERS = Table(
-    "repeat_stragglers",
-    Stage.VIEW,
-    "One row per device that was a straggler by its own compute or host, over all jobs. Needs "
-    "captures that name their host.",
-    ("host_id", "device_id"),
-    (
-        _HOST,
-        text("host_id", "The host's unique id, or else its name."),
-        _DEVICE_ID,
-        integer("runs", "Runs that profiled the device."),
-        integer("straggling_runs", "Runs in which it straggled."),
-        integer("straggling_jobs", "Jobs in which it straggled."),
-        integer("host_straggling_jobs", "Jobs in which any device of its host straggled."),
-        Column("jobs", "VARCHAR[]", "Names of the jobs in which it straggled."),
-        Column("causes", "VARCHAR[]", "The causes found."),
-        integer("wait_caused_ns", "The wait that it caused in those runs."),
-    ),
 )

@@ -1,44 +1,48 @@
 """What every reader yields, and the column operations that readers share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankhouse.schemas.arrow import arrow_schema
 from rankhouse.schemas.model import Table
-from rankhouse.sources.errors import Notes
+from rankhouse.sources.io.errors import Notes
 
-NO_ID = 4294967295
 _LONGEST_NS = 7 * 86400 * 10**9
 _FIRST_ENTRY = pa.scalar(0, pa.int32())
 Columns: TypeAlias = Mapping[str, pa.Array]
 
 
-class Batch(NamedTuple):
+class Batch:
     """Rows of one base table, without job, rank and capture.
 
     A column that is left out becomes NULL, except `seq`, which then counts the rows. Text may
     be plain or dictionary-encoded.
     """
 
-    table: Table
-    columns: Columns
+    def __init__(self, table: Table, /, *groups: Columns, **named: pa.Array) -> None:
+        self.table = table
+        self.columns = {name: group[name] for group in (*groups, named) for name in group}
+        self.length = len(next(iter(self.columns.values())))
 
 
 Batches: TypeAlias = Iterator[Batch]
+
+
+def batches_of_records(table: Table, records: Sequence[Mapping[str, Any]]) -> Batches:
+    """Yield rows that are dictionaries, if there are any."""
+    if records:
+        rows = pa.RecordBatch.from_pylist(records, arrow_schema(table))
+        yield Batch(table, {name: rows[name] for name in records[0]})
 
 
 def null_where(column: pa.Array, condition: pa.Array) -> pa.Array:
     if not condition.true_count:
         return column
     return pc.if_else(condition, pa.scalar(None, column.type), column)
-
-
-def as_id(column: pa.Array) -> pa.Array:
-    """Turn the vendor's two ways of saying "no id", -1 and 2^32 - 1, into NULL."""
-    return null_where(column, pc.or_(pc.less(column, 0), pc.equal(column, NO_ID)))
 
 
 def scaled(column: pa.Array, factor: float) -> pa.Array:

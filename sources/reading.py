@@ -1,31 +1,21 @@
 """Read a capture into a sink, and decide what a bad file means for the rest of it."""
 
-import shlex
-from collections import Counter
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from rankhouse.schemas import recorded, staging
+from rankhouse.schemas import raw
 from rankhouse.schemas.errors import Problem
-from rankhouse.schemas.model import Table
 from rankhouse.sources.batches import Batch
-from rankhouse.sources.capture import Capture, Role
-from rankhouse.sources.errors import LimitError, Notes, SourceError
-from rankhouse.sources.forms import FORMATS, Reader
-from rankhouse.sources.identity import Identity
-from rankhouse.sources.open_files import OpenFiles
-from rankhouse.sources.outcome import Reading, conclude
-
-_PARSE_COMMANDS = {
-    "pytorch": "from torch_npu.profiler.profiler import analyse; analyse({!r})",
-    "mindspore": "from mindspore import Profiler; Profiler.offline_analyse({!r})",
-}
-_METADATA_TABLES = {recorded.ENVIRONMENT, recorded.PARALLEL_GROUPS}
+from rankhouse.sources.capture import Capture
+from rankhouse.sources.format import Reading
+from rankhouse.sources.io.errors import LimitError, NoDataError, SourceError
+from rankhouse.sources.registry import FORMATS
+from rankhouse.sources.source import Source
 
 
 class Sink(Protocol):
-    def begin(self, rank: int) -> None:
+    def begin(self, capture: str, rank: int) -> None:
         """Start on a capture's rows."""
 
     def add(self, batch: Batch) -> None: ...
@@ -35,95 +25,64 @@ class Sink(Protocol):
 
 
 def read_capture(
-    capture: Capture, sink: Sink, *, hints: Mapping[str, str], scratch: Path, memory_bytes: int
-) -> Reading:
-    """Read what can be read. A file that turns out bad is left out, and the capture begun again.
+    capture: Capture, source: Source, sink: Sink, *, scratch: Path, memory_bytes: int
+) -> Capture:
+    """Read what can be read, and return the record with its facts, status and problems.
 
-    An OSError that is not about the capture's own files, or that may pass, is the caller's.
+    After a file turns out bad, the capture is read again without it. An OSError is raised to the
+    caller, unless it says that one of the capture's own files is missing or forbidden.
     """
+    main_roles = FORMATS[source.format].main_roles
     errors: list[Problem] = []
-    usable = capture
     while True:
-        notes = Notes(list(capture.problems), incomplete=bool(capture.problems))
-        reader = Reader(OpenFiles(usable, notes, scratch), memory_bytes)
+        reading = Reading(source, scratch, memory_bytes)
         try:
-            rows = _read_once(reader, sink, hints)
+            _read_once(capture, reading, sink)
+            status = "partial" if errors or reading.notes.incomplete else "loaded"
+            problems = errors + reading.notes.problems
+        except NoDataError as error:
+            sink.discard()
+            status, problems = "failed", (errors or [error.as_problem()]) + reading.notes.problems
         except SourceError as error:
             sink.discard()
-            errors.append(Problem(str(error.path), "error", str(error)))
-            rest = usable.without(error.path)
-            lost_its_work = usable.has(*FORMATS) and not rest.has(*FORMATS)
-            if isinstance(error, LimitError) or lost_its_work or rest.files == usable.files:
-                return conclude(capture, reader.identity.facts, "failed", errors)
-            usable = rest
-            continue
-        break
-
-    if not rows.keys() - _METADATA_TABLES:
-        sink.discard()
-        if not errors:
-            errors.append(_nothing_parsed(capture, reader.identity))
-        return conclude(capture, reader.identity.facts, "failed", errors + notes.problems)
-    _note_what_is_lacking(capture, rows, reader.identity)
-    status = "partial" if errors or notes.incomplete else "loaded"
-    return conclude(
-        capture,
-        reader.identity.facts,
-        status,
-        errors + notes.problems,
-        has_kernels=rows[staging.KERNELS] > 0,
-    )
+            errors.append(error.as_problem())
+            rest = source.without(error.path)
+            lost_main_file = source.has(*main_roles) and not rest.has(*main_roles)
+            if not (isinstance(error, LimitError) or lost_main_file or rest == source):
+                source = rest
+                continue
+            status, problems = "failed", errors
+        shown = [
+            Problem(source.shown(p.path), p.severity, source.shown(p.message)) for p in problems
+        ]
+        has_kernels = status != "failed" and reading.row_counts[raw.KERNELS] > 0
+        return replace(capture.ended(status, reading.facts, shown), has_kernels=has_kernels)
 
 
-def _read_once(reader: Reader, sink: Sink, hints: Mapping[str, str]) -> Counter[Table]:
-    rows: Counter[Table] = Counter()
+def _read_once(capture: Capture, reading: Reading, sink: Sink) -> None:
+    input_format = FORMATS[reading.source.format]
     try:
-        with reader.files:
-            sink.begin(reader.identify(hints))
-            for batch in reader.read():
-                if count := len(next(iter(batch.columns.values()))):
-                    rows[batch.table] += count
+        with reading:
+            opened = input_format.identify(reading)
+            _apply_hints(capture, reading)
+            sink.begin(capture.id, reading.facts.settle_rank())
+            for batch in input_format.read(opened):
+                if batch.length:
+                    reading.row_counts[batch.table] += batch.length
                     sink.add(batch)
     except (PermissionError, FileNotFoundError) as error:
-        if not error.filename or Path(error.filename) not in reader.capture.all_files():
+        if not error.filename or Path(error.filename) not in reading.source.all_files():
             raise
         raise SourceError(Path(error.filename), f"cannot be read: {error.strerror}") from error
-    return rows
 
 
-def _parse_command(capture: Capture, identity: Identity) -> str:
-    if capture.device_id is not None:
-        return f"msprof --export=on --output={shlex.quote(str(capture.folder.parent))}"
-    code = _PARSE_COMMANDS[identity.facts.get("framework", "pytorch")].format(str(capture.folder))
-    return f'python -c "{code}"'
-
-
-def _nothing_parsed(capture: Capture, identity: Identity) -> Problem:
-    if capture.files.keys() <= {Role.QUEUE, Role.GET_NEXT} and capture.files:
-        cause = "its data-pipeline files have no lines that can be used"
-    else:
-        cause = (
-            "has no parsed data: only side files, raw data or empty tables. If its raw data is "
-            f"still there, parse it with: {_parse_command(capture, identity)}"
-        )
-    return Problem(str(capture.folder), "error", f"{capture.folder.name}: {cause}")
-
-
-def _note_what_is_lacking(capture: Capture, rows: Counter[Table], identity: Identity) -> None:
-    if rows[staging.KERNELS] or rows[staging.COMMUNICATION_OPS]:
-        if not rows[staging.KERNELS]:
-            identity.notes.loss(capture.folder, "has communication ops but no compute kernels")
-        return
-    if rows.keys() <= {staging.QUEUE_LINES, recorded.GET_NEXT_WAITS, *_METADATA_TABLES}:
-        return
-    if rows[staging.TASKS]:
-        lack = (
-            "has device tasks but no kernel descriptions (COMPUTE_TASK_INFO, ge_info.db or "
-            "op_summary), so it has no kernel_details"
-        )
-    elif rows[recorded.HOST_CALLS] or rows[recorded.FRAMEWORK_CALLS]:
-        lack = "has host data but no device data, as when the NPU activity was not profiled"
-    else:
-        lack = "has no kernels (no database or kernel_details.csv), only summaries or memory files"
-    command = _parse_command(capture, identity)
-    identity.notes.loss(capture.folder, f"{lack}. To parse its raw data again: {command}")
+def _apply_hints(capture: Capture, reading: Reading) -> None:
+    """Fill in from the user's options what the files do not say. Where they do, they win."""
+    for name, value in capture.hints.items():
+        reading.facts.offer(**{name: value})
+        if (recorded := getattr(reading.facts, name)).lower() != value.lower():
+            reading.notes.doubt(
+                reading.source.folder,
+                f"--{name.replace('_', '-')} {value} contradicts the capture, "
+                f"which says {recorded}; the capture's value is kept",
+            )

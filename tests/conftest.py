@@ -1,24 +1,33 @@
 import os
 import shutil
-from contextlib import closing
 
 import pytest
 from support import SHARED, SMALL, load, require
 
-from rankhouse.schemas import TABLES
 from rankhouse.synthetic import write_cluster
-from rankhouse.transforms.engine import Engine
-from rankhouse.transforms.recipes import table_sql
-from rankhouse.transforms.settings import Settings
-from rankhouse.transforms.sql_text import tables_read_by
-
-IDENTITY = {"job": "job", "rank": 0, "capture": "capture"}
+from rankhouse.transforms.engine.definitions import Definition, built_in_version, definitions
 
 # A developer's own warehouse or Prefect server must never be a test's.
 for name in list(os.environ):
     if name.startswith(("PREFECT_", "RANKHOUSE_")):
         del os.environ[name]
 os.environ["PREFECT_API_URL"] = ""  # hides one in a profile or in .env
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failing_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failing_if_skipped_in_ci((yield))
+
+
+def _failing_if_skipped_in_ci(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"nothing may skip in CI: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -40,39 +49,6 @@ def warehouse(tmp_path):
     return tmp_path / "warehouse"
 
 
-@pytest.fixture
-def engine_with(tmp_path):
-    """Give an engine whose tables hold these rows. Job, rank, capture and seq may be left out."""
-    engines = []
-
-    def build(settings=None, **tables):
-        engines.append(
-            Engine("job", {}, settings or Settings(), scratch=tmp_path, memory_bytes=10**9)
-        )
-        for name, given in ({"_captures": [{"status": "loaded"}]} | tables).items():
-            filled = [IDENTITY | {"seq": seq} | row for seq, row in enumerate(given)]
-            engines[-1].provide(TABLES[name], filled)
-        return engines[-1]
-
-    yield build
-    for engine in engines:
-        engine.close()
-
-
-@pytest.fixture
-def run_transform(engine_with, tmp_path):
-    """Run one table's real SQL over the given rows, and give the named columns as tuples."""
-
-    def run(name, columns, settings=None, **tables):
-        with closing(engine_with(settings, **tables)) as engine:
-            engine.need(tables_read_by(table_sql()[name]))
-            engine.store(TABLES[name], table_sql()[name], tmp_path / f"{name}.parquet")
-            engine.need([name])
-            return engine.execute(f"SELECT {columns} FROM {name}").fetchall()
-
-    return run
-
-
 @pytest.fixture(scope="session")
 def _small_job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small") / "job"
@@ -84,3 +60,19 @@ def _small_job(tmp_path_factory):
 def job(_small_job, tmp_path):
     """A generated job of three ranks in database form, which the test may change."""
     return shutil.copytree(_small_job, tmp_path / "profiles/job")
+
+
+@pytest.fixture
+def edit_definition(monkeypatch):
+    """Change the text of a built-in table, view or macro, as a new release would."""
+
+    def edit(name, old, new):
+        known = definitions()[name]
+        assert old in known.text
+        monkeypatch.setitem(
+            definitions(), name, Definition(known.path, known.text.replace(old, new))
+        )
+        built_in_version.cache_clear()
+
+    yield edit
+    built_in_version.cache_clear()

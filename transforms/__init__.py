@@ -1,1 +1,1 @@
-"""One SQL file per derived table or advisor rule, and the runner."""
+"""One file for each derived table, macro and advisor rule, and the engine that runs them."""

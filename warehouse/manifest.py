@@ -1,134 +1,110 @@
-"""What a warehouse holds, as it is written down in JSON. Paths are relative to its folder."""
+"""A job's manifest: its captures and its Parquet files. Paths are relative to the warehouse."""
 
 import hashlib
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
-from rankhouse.schemas.errors import Problem
-from rankhouse.transforms.sql_text import TableFile
+from rankhouse.schemas import TABLES
+from rankhouse.schemas.model import Stage
+from rankhouse.sources.capture import Capture
+from rankhouse.transforms.engine.sql_text import TableFile
 
 DATA_FOLDER = "data"
+VERSION = "*"  # among a file set's fingerprints, the version of all the definitions together
 _LONGEST_FOLDER_NAME = 140  # what the strictest filesystems allow
-Retry = Literal["always", "on_request"]
 
 
 @dataclass(frozen=True)
-class CaptureRecord:
-    id: str
-    parent: str  # the real folder that it was found in
-    fingerprint: tuple[str, ...]  # of the last attempt, whether or not that succeeded
-    hints: dict[str, str]
-    facts: dict[str, Any]
-    problems: tuple[Problem, ...]
-    roles: list[str]  # the kinds of file that it was loaded from
-    has_kernels: bool = False
-    reload_problems: tuple[Problem, ...] = ()  # why its rows are those of an earlier load
-    retry: Retry | None = None  # set when it failed for a reason outside its files
-    archive: str | None = None
-    captures_in_archive: int = 0
+class FileSet:
+    """One Parquet file per table that has rows, for a batch of captures or for a job's summary."""
 
-    @property
-    def has_rows(self) -> bool:
-        return bool(self.facts["status"] != "failed")
-
-    @property
-    def errors(self) -> tuple[Problem, ...]:
-        return tuple(p for p in self.problems + self.reload_problems if p.severity == "error")
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "CaptureRecord":
-        for key in ("problems", "reload_problems"):
-            stored[key] = problems_from_json(stored[key])
-        stored["fingerprint"] = tuple(stored["fingerprint"])
-        return cls(**stored)
-
-
-@dataclass(frozen=True)
-class Part:
-    """One Parquet file per table that has rows, for some captures or for a job's summaries."""
-
-    files: dict[str, str]
-    recipes: dict[str, str]  # the fingerprint that each derived table was made with
+    files: dict[str, str] = field(default_factory=dict)
+    fingerprints: dict[str, str] = field(default_factory=dict)  # of each derived table, as made
     captures: tuple[str, ...] = ()
     superseded: tuple[str, ...] = ()  # still in the files, but loaded again elsewhere
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Part":
+    def from_json(cls, stored: dict[str, Any]) -> "FileSet":
         captures, superseded = tuple(stored["captures"]), tuple(stored["superseded"])
         return cls(stored["files"], stored["recipes"], captures, superseded)
 
-    def without(self, captures: set[str]) -> "Part":
+    def to_json(self) -> dict[str, Any]:
+        stored = dict(vars(self))
+        return {"recipes": stored.pop("fingerprints")} | stored
+
+    def is_current(self, version: str) -> bool:
+        return self.fingerprints.get(VERSION) == version
+
+    def without(self, captures: Collection[str]) -> "FileSet":
         gone = tuple(capture for capture in self.captures if capture in captures)
         kept = tuple(capture for capture in self.captures if capture not in captures)
-        return Part(self.files, self.recipes, kept, self.superseded + gone)
+        return replace(self, captures=kept, superseded=self.superseded + gone)
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
     folder: str | None  # the real folder that gave it its name; None if the user named it
-    captures: dict[str, CaptureRecord] = field(default_factory=dict)
-    parts: tuple[Part, ...] = ()
-    summary: Part | None = None
+    captures: dict[str, Capture] = field(default_factory=dict)
+    batches: tuple[FileSet, ...] = ()
+    summary: FileSet = field(default_factory=FileSet)  # emptied by any change to the captures
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Job":
         return cls(
             stored["name"],
             stored["folder"],
-            {key: CaptureRecord.from_json(each) for key, each in stored["captures"].items()},
-            tuple(map(Part.from_json, stored["parts"])),
-            Part.from_json(stored["summary"]),
+            {key: Capture.from_json(each) for key, each in stored["captures"].items()},
+            tuple(map(FileSet.from_json, stored["parts"])),
+            FileSet.from_json(stored["summary"]),
         )
 
-    def including(self, records: dict[str, CaptureRecord], part: Part | None = None) -> "Job":
-        parts = (*self.parts, part) if part else self.parts
-        return Job(self.name, self.folder, self.captures | records, parts)
+    def to_json(self) -> dict[str, Any]:
+        stored = dict(vars(self))
+        return {"parts": stored.pop("batches")} | stored
 
-    def without(self, captures: set[str]) -> "Job":
-        records = {key: record for key, record in self.captures.items() if key not in captures}
-        parts = (part.without(captures) for part in self.parts)
-        return Job(self.name, self.folder, records, tuple(part for part in parts if part.captures))
+    def including(self, captures: Iterable[Capture], batch: FileSet | None = None) -> "Job":
+        """Add captures. Batches finish in any order, but are kept in that of their ranks."""
+        known = self.captures | {capture.id: capture for capture in captures}
+        batches = [*self.batches, batch] if batch else list(self.batches)
+        batches.sort(key=lambda each: known[each.captures[0]].sort_key)
+        return Job(self.name, self.folder, known, tuple(batches))
 
-    def in_rank_order(self) -> "Job":
-        """Parts are finished in any order, but the catalog should list the ranks in theirs."""
+    def without(self, captures: Collection[str]) -> "Job":
+        kept = {key: capture for key, capture in self.captures.items() if key not in captures}
+        batches = (batch.without(captures) for batch in self.batches)
+        return Job(self.name, self.folder, kept, tuple(each for each in batches if each.captures))
 
-        def first_rank(part: Part) -> tuple[int, str]:
-            facts = self.captures[part.captures[0]].facts
-            return facts["rank"], facts["path"]
-
-        return replace(self, parts=tuple(sorted(self.parts, key=first_rank)))
-
-    def all_parts(self) -> tuple[Part, ...]:
-        return (*self.parts, self.summary) if self.summary else self.parts
-
-    def files(self) -> Iterator[str]:
-        for part in self.all_parts():
-            yield from part.files.values()
+    @property
+    def file_sets(self) -> tuple[FileSet, ...]:
+        return (*self.batches, self.summary)
 
 
-def problems_from_json(stored: Iterable[dict[str, Any]]) -> tuple[Problem, ...]:
-    return tuple(Problem(**problem) for problem in stored)
-
-
-def table_files(root: Path, parts: Iterable[Part]) -> dict[str, list[TableFile]]:
+def table_files(
+    root: Path, file_sets: Iterable[FileSet], version: str | None = None
+) -> dict[str, list[TableFile]]:
+    """List each table's files. Given a version, mark the derived ones made with another."""
     by_table = defaultdict(list)
-    for part in parts:
-        for table, path in part.files.items():
-            by_table[table].append(TableFile(root / path, part.superseded))
+    for file_set in file_sets:
+        is_outdated = version is not None and not file_set.is_current(version)
+        for name in file_set.files.keys() & TABLES.keys():
+            may_differ = is_outdated and TABLES[name].stage is not Stage.BASE
+            by_table[name].append(
+                TableFile(root / file_set.files[name], file_set.superseded, may_differ)
+            )
     return by_table
 
 
 def new_path(job: str, prefix: str) -> str:
-    """Give a path that was never used.
+    """Return a path that was never used.
 
     The hash keeps jobs apart where file names ignore case. The `job=` folder lets DuckDB skip
-    other jobs' files, and is left plain for a name that it would misread or that is too long.
+    other jobs' files. It is plain `job` for a name that DuckDB would misread, or that is too long.
     """
     digest = hashlib.sha256(job.encode()).hexdigest()[:8]
     folder = f"job={quote(job, safe='')}"

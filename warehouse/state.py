@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rankhouse.schemas.errors import Problem, RankhouseError
-from rankhouse.transforms.settings import Settings
-from rankhouse.warehouse.manifest import Job, problems_from_json
+from rankhouse.transforms.engine.settings import Settings
+from rankhouse.warehouse.manifest import Job
 
 # A change of layout or of a base table needs a new number, and a migration from the old one.
 FORMAT_VERSION = 1
@@ -24,7 +24,7 @@ class State:
     manifests: dict[str, str] = field(default_factory=dict)  # by job
     retired: dict[str, float] = field(default_factory=dict)  # superseded files, and since when
     settings: Settings = field(default_factory=Settings)
-    # Problems of no one capture, by the ingested path or the job that they arose from.
+    # Problems that belong to no capture, by the ingested path or the job that they arose from.
     problems: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
     catalog: str | None = None  # identifies the catalog file that shows this state
     format_version: int = FORMAT_VERSION
@@ -58,7 +58,7 @@ def read_jobs(root: Path, state: State) -> dict[str, Job]:
 
 def write_json(path: Path, record: State | Job) -> None:
     with path.open("w", encoding="utf-8") as file:
-        file.write(json.dumps(record, default=vars))
+        file.write(json.dumps(record, default=_as_json))
         file.flush()
         os.fsync(file.fileno())
 
@@ -70,6 +70,10 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _as_json(record: Any) -> Any:
+    return record.to_json() if hasattr(record, "to_json") else vars(record)
 
 
 def _read(path: Path, parse: Callable[[Any], T]) -> T:
@@ -89,6 +93,8 @@ def _state_from_json(stored: dict[str, Any], root: Path) -> State:
             f"newer than the {FORMAT_VERSION} that this rankhouse knows. It is left untouched: "
             "upgrade rankhouse"
         )
-    stored["problems"] = {key: problems_from_json(each) for key, each in stored["problems"].items()}
+    stored["problems"] = {
+        key: tuple(Problem(**each) for each in own) for key, own in stored["problems"].items()
+    }
     stored["settings"] = Settings(**stored["settings"])
     return State(**stored)

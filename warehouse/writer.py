@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rankhouse.schemas.errors import DISK_FULL, Problem, RankhouseError
-from rankhouse.transforms.settings import Settings
+from rankhouse.transforms.engine.definitions import built_in_version
+from rankhouse.transforms.engine.settings import Settings
 from rankhouse.warehouse.garbage import Freed, sweep
 from rankhouse.warehouse.lock import LOCK_FILE, writer_lock
-from rankhouse.warehouse.manifest import Job, new_path, table_files
+from rankhouse.warehouse.manifest import Job, new_path
 from rankhouse.warehouse.state import (
     CATALOG_FILE,
     STATE_FILE,
@@ -25,14 +26,14 @@ from rankhouse.warehouse.state import (
     write_json,
 )
 
-# It exists while a writer works, so one that is found at the start tells of a crash.
+# It exists only while a writer works. If a writer finds it at its start, the last one crashed.
 SCRATCH_FOLDER = "scratch"
-_LOCK_WAIT_SECONDS = 5.0
+LOCK_WAIT_SECONDS = 5.0
 
 
 @contextmanager
 def open_writer(
-    root: Path, purpose: str, *, create: bool = False, wait_seconds: float = _LOCK_WAIT_SECONDS
+    root: Path, purpose: str, *, create: bool = False, wait_seconds: float = LOCK_WAIT_SECONDS
 ) -> Iterator["Writer"]:
     if not (read_state(root) if create else require_state(root)):
         _check_is_unused(root)
@@ -56,7 +57,7 @@ def open_writer(
 
 
 class Writer:
-    """Holds the published state. Only the holder of the lock may have one."""
+    """The published state, and the ways to change it. `open_writer` makes one under the lock."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -67,7 +68,7 @@ class Writer:
         self.clean_up()
 
     def scratch(self) -> Path:
-        """Give the folder for temporary files. Ask for it before writing any file at all."""
+        """Create and return the folder for temporary files. Call this before writing any file."""
         if not self._scratch.exists():
             self._scratch.mkdir()
             if not (self.root / STATE_FILE).exists():
@@ -75,7 +76,7 @@ class Writer:
         return self._scratch
 
     def draft_catalog(self) -> Future[Path]:
-        """Begin the next catalog in the background, while the workers finish."""
+        """Start writing the next catalog in the background, while the workers finish."""
         if not self._draft:
             thread = ThreadPoolExecutor(1)
             self._draft = thread.submit(_drafted, self.scratch() / CATALOG_FILE)
@@ -95,33 +96,26 @@ class Writer:
     ) -> None:
         """Make `jobs` the whole content of the warehouse.
 
-        Replacing the state file commits; replacing the catalog then shows it to readers. After
-        a crash between the two, they still see the whole earlier state, whose files are only
-        retired, and the next writer finds the catalog stale and builds it again.
+        Replacing the state file commits the change. Replacing the catalog then shows it to readers.
+        After a crash between the two, readers still see the whole earlier state, because its files
+        are not deleted yet. The next writer finds the catalog stale, and builds it again.
         """
         from rankhouse.warehouse.catalog import fill_catalog  # DuckDB is slow to import
 
         catalog = self.draft_catalog().result()
         self._draft = None
         manifests = {name: self._manifest_of(job) for name, job in sorted(jobs.items())}
-        parts = [part for _, job in sorted(jobs.items()) for part in job.all_parts()]
-        loose_problems = [problem for each in problems.values() for problem in each]
-        fill_catalog(catalog, table_files(self.root, parts), loose_problems)
-
         now = time.time()
-        still_listed = not self.catalog_is_current()
-        retired = {path: now if still_listed else then for path, then in self.state.retired.items()}
+        may_be_in_use = not self.catalog_is_current()
+        retired = {
+            path: now if may_be_in_use else then for path, then in self.state.retired.items()
+        }
         superseded = self._live_files() - _files(jobs, manifests)
-        state = State(
-            str(self.root),
-            manifests,
-            retired | dict.fromkeys(sorted(superseded), now),
-            settings,
-            {source: each for source, each in problems.items() if each},
-            _identity(catalog),
-        )
-        self._commit(state, jobs)
-        # A shell that opened the old catalog for writing leaves a log that fits only that one.
+        retired |= dict.fromkeys(sorted(superseded), now)
+        state = State(str(self.root), manifests, retired, settings, dict(problems))
+        fill_catalog(catalog, self.root, state, jobs)
+        self._commit(replace(state, catalog=_identity(catalog)), jobs)
+        # A shell that opened the old catalog for writing leaves a log, which would break the new.
         (self.root / f"{CATALOG_FILE}.wal").unlink(missing_ok=True)
         os.replace(catalog, self.root / CATALOG_FILE)
         sync(self.root)
@@ -142,7 +136,7 @@ class Writer:
         if self._draft:
             wait([self._draft])
         if self._scratch.exists():
-            # An interrupt may have come between the commit and our taking note of it.
+            # An interrupt may have come after the commit, but before self.state was updated.
             if (stored := read_state(self.root)) and stored != self.state:
                 self.state, self.jobs = stored, read_jobs(self.root, stored)
             sweep(self.root, self._live_files() | self.state.retired.keys())
@@ -176,21 +170,22 @@ def _drafted(path: Path) -> Path:
 
 
 def _files(jobs: Mapping[str, Job], manifests: Mapping[str, str]) -> set[str]:
-    return {*manifests.values(), *(path for job in jobs.values() for path in job.files())}
+    file_sets = (each for job in jobs.values() for each in job.file_sets)
+    return {*manifests.values(), *(path for each in file_sets for path in each.files.values())}
 
 
 def _identity(catalog: Path) -> str:
     status = catalog.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
+    return f"{status.st_size} {status.st_mtime_ns} {built_in_version()}"
 
 
 def _check_is_unused(root: Path) -> None:
-    """Clean-up deletes whatever it does not know, so it must never run in someone else's folder."""
+    """Refuse a folder that holds someone else's files, which our clean-up would delete."""
     if root.exists() and not root.is_dir():
         raise RankhouseError(f"{root} is a file; a warehouse needs a folder. Name another with -w")
     names = set(os.listdir(root)) if root.exists() else set()
-    ours = {SCRATCH_FOLDER} if LOCK_FILE in names else set()
-    if in_the_way := (names & {"data", SCRATCH_FOLDER, CATALOG_FILE}) - ours:
+    leftovers = {SCRATCH_FOLDER} if LOCK_FILE in names else set()
+    if in_the_way := (names & {"data", SCRATCH_FOLDER, CATALOG_FILE}) - leftovers:
         if (root / STATE_FILE).exists():
             return  # another writer has just created it
         raise RankhouseError(

@@ -1,6 +1,7 @@
-"""The `rankhouse` command. Each module here is one command, with `add_parser` and `run`.
+"""The `rankhouse` command.
 
-They import DuckDB, Prefect and the like inside `run`, so that an idle ingest stays quick.
+Each subcommand is a module with `add_arguments` and `run`, whose docstring is its help. They import
+DuckDB, Prefect and the like inside `run`, so that an ingest with nothing to do stays quick.
 """
 
 import argparse
@@ -8,40 +9,15 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from rankhouse.cli import (
-    compare,
-    demo,
-    drop,
-    export,
-    gc,
-    ingest,
-    rebuild,
-    report,
-    serve,
-    sql,
-    status,
-    tables,
-)
 from rankhouse.cli.options import Status
 from rankhouse.cli.output import say
-from rankhouse.flows.request import UsageError
+from rankhouse.flows.options import UsageError
 from rankhouse.schemas.errors import RankhouseError
 
-_COMMANDS = (
-    demo,
-    ingest,
-    serve,
-    sql,
-    status,
-    tables,
-    export,
-    report,
-    compare,
-    rebuild,
-    drop,
-    gc,
-)
+_COMMANDS = "demo ingest serve sql status tables export report compare rebuild drop gc"
+_WAREHOUSE_HELP = "the warehouse (default: $RANKHOUSE_WAREHOUSE, else ./rankhouse-data)"
 
 
 class _ShowVersion(argparse.Action):
@@ -61,8 +37,19 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in _COMMANDS:
-        command.add_parser(commands).set_defaults(run_command=command.run)
+    for name in _COMMANDS.split():
+        module = import_module(f"{__name__}.{name}")
+        description, _, example = " ".join((module.__doc__ or name).split()).partition(" Example: ")
+        command = commands.add_parser(
+            name,
+            help=description[0].lower() + description[1:].partition(".")[0],
+            description=description,
+            epilog=f"Example: {example}",
+            allow_abbrev=False,  # otherwise a new flag could break a script that relied on a prefix
+        )
+        command.add_argument("-w", "--warehouse", metavar="DIR", help=_WAREHOUSE_HELP)
+        module.add_arguments(command)
+        command.set_defaults(run_command=module.run)
     return parser
 
 

@@ -1,17 +1,20 @@
-"""`rankhouse compare`"""
+"""Show what changed in the step between two runs.
+
+All figures are per step and rank. A JOB alone means its latest run that has steps.
+Example: rankhouse compare llama@1 llama@2 --fail-over 3
+"""
 
 import argparse
 import json
 import math
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from rankhouse.api import connect
-from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.options import Status
 from rankhouse.cli.output import counted, plain, print_table, say
-from rankhouse.figures import duration
+from rankhouse.formatting import duration
 
 if TYPE_CHECKING:
     from rankhouse.compare.comparison import Change, Comparison, OpChange
@@ -22,14 +25,7 @@ _CHANGE = ("change", "noise", "")
 _AGAINST_NOISE = {True: "beyond", False: "within", None: ""}
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands,
-        "compare",
-        "show what changed in the step between two runs",
-        "rankhouse compare llama@1 llama@2 --fail-over 3",
-        "All figures are per step and rank. A JOB alone means its latest run that has steps.",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("base", metavar="BASE", help="the run to compare with: JOB or JOB@RUN")
     parser.add_argument("new", metavar="NEW", help="the run to judge: JOB or JOB@RUN")
     parser.add_argument(
@@ -41,7 +37,6 @@ def add_parser(commands: Commands) -> argparse.ArgumentParser:
     parser.add_argument(
         "--format", choices=("text", "json"), default="text", help="json lists every op"
     )
-    return parser
 
 
 def _percentage(text: str) -> float:
@@ -57,7 +52,7 @@ def _percentage(text: str) -> float:
 def run(options: argparse.Namespace) -> Status:
     from rankhouse.compare import compare
 
-    with closing(connect(options.warehouse)) as db:
+    with connect(options.warehouse) as db:
         comparison = compare(db, options.base, options.new)
     if options.format == "json":
         print(json.dumps(asdict(comparison), indent=2))
@@ -144,7 +139,7 @@ def _change(change: "Change") -> tuple[object, ...]:
 
 
 class _Milliseconds(float):
-    """Still a number, so that a table aligns it to the right, but with fixed decimals."""
+    """A time that prints with three decimals. It stays a number, so tables right-align it."""
 
     _sign: str
 

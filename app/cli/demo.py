@@ -1,31 +1,28 @@
-"""`rankhouse demo`"""
+"""Generate a small cluster's profiles, ingest them and show what was found.
+
+The profiles are written to demo-profiles, inside the warehouse's folder.
+Example: rankhouse demo -w demo
+"""
 
 import argparse
 import shutil
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from rankhouse.api import connect
 from rankhouse.cli.ingest import say_problems
-from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.options import Status
 from rankhouse.cli.output import progress_bars, say, warehouse_flag
 from rankhouse.cli.status import show_findings, show_jobs
 from rankhouse.flows.dispatch import dispatch
-from rankhouse.flows.request import Request
+from rankhouse.flows.options import IngestOptions
 from rankhouse.warehouse.state import read_state, warehouse_folder
 
 _HOUR_NS = 3600 * 10**9
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    return add_command(
-        commands,
-        "demo",
-        "generate a small cluster's profiles, ingest them and show what was found",
-        "rankhouse demo -w demo",
-        "The profiles are written to demo-profiles, inside the warehouse's folder.",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none of its own."""
 
 
 def run(options: argparse.Namespace) -> Status:
@@ -36,9 +33,9 @@ def run(options: argparse.Namespace) -> Status:
         say(f"generating profiles in {profiles}")
         generate_profiles(profiles)
     with progress_bars() as progress:
-        result = dispatch(Request((profiles,), root), progress)
+        result = dispatch(IngestOptions(profiles, root), progress)
     say_problems(result)
-    with closing(connect(root)) as db:
+    with connect(root) as db:
         show_jobs(db)
         show_findings(db, "demo-llm", "demo-llm, planted with two slow ranks and a slow link:")
         show_findings(db, "demo-mindspore", "demo-mindspore, planted with a starved input queue:")

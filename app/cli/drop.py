@@ -1,23 +1,19 @@
-"""`rankhouse drop`"""
+"""Forget a job.
+
+Its sources stay, and the next ingest that finds them loads them again.
+Example: rankhouse drop llama-0412
+"""
 
 import argparse
 
-from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.options import Status
 from rankhouse.cli.output import counted, plain, say, warehouse_flag
-from rankhouse.flows.maintenance import drop
+from rankhouse.flows.pipeline.maintenance import drop
 from rankhouse.warehouse.state import warehouse_folder
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands,
-        "drop",
-        "forget a job",
-        "rankhouse drop llama-0412",
-        "Its sources stay, and the next ingest that finds them loads them again.",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", metavar="JOB", help="the job to forget")
-    return parser
 
 
 def run(options: argparse.Namespace) -> Status:

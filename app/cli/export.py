@@ -1,25 +1,21 @@
-"""`rankhouse export`"""
+"""Write files in the vendor's layouts, for existing scripts.
+
+File names hold the rank. If a rank has several captures, each run gets a subfolder.
+Example: rankhouse export fops --job demo-fops --rank 0 -o exported
+"""
 
 import argparse
-from contextlib import closing
 from pathlib import Path
 
 from rankhouse.api import connect
-from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.options import Status
 from rankhouse.cli.output import plain, say
-from rankhouse.flows.request import UsageError
+from rankhouse.flows.options import UsageError
 
 _KINDS = ("task-time", "kernel-details", "api-statistic", "op-statistic", "fops", "minddata")
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands,
-        "export",
-        "write files in the vendor's layouts, for existing scripts",
-        "rankhouse export fops --job demo-fops --rank 0 -o exported",
-        "File names hold the rank. If a rank has several captures, each run gets a subfolder.",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kind", choices=_KINDS, metavar="KIND", help=", ".join(_KINDS))
     parser.add_argument("--job", required=True, help="as `rankhouse status` names it")
     parser.add_argument("--run", type=int, metavar="N", help="only this run")
@@ -31,7 +27,6 @@ def add_parser(commands: Commands) -> argparse.ArgumentParser:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="write into this folder"
     )
-    return parser
 
 
 def run(options: argparse.Namespace) -> Status:
@@ -39,7 +34,7 @@ def run(options: argparse.Namespace) -> Status:
 
     if options.kind != "fops" and (options.model, options.iteration) != (None, None):
         raise UsageError("--model and --iteration apply only to fops")
-    with closing(connect(options.warehouse)) as db:
+    with connect(options.warehouse) as db:
         for path in export(
             db,
             options.kind,

@@ -1,23 +1,20 @@
-"""`rankhouse gc`"""
+"""Free the files that have been superseded.
+
+Every ingest does this too, with the default grace period.
+Example: rankhouse gc --grace 10m
+"""
 
 import argparse
 
-from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.options import Status
 from rankhouse.cli.output import counted
-from rankhouse.flows.maintenance import collect_garbage
-from rankhouse.flows.request import parse_duration
+from rankhouse.flows.options import parse_duration
+from rankhouse.flows.pipeline.maintenance import collect_garbage
 from rankhouse.warehouse.garbage import DEFAULT_GRACE_SECONDS
 from rankhouse.warehouse.state import warehouse_folder
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands,
-        "gc",
-        "free the files that have been superseded",
-        "rankhouse gc --grace 10m",
-        "Every ingest does this too, with the default grace period.",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--grace",
         default=DEFAULT_GRACE_SECONDS,
@@ -25,7 +22,6 @@ def add_parser(commands: Commands) -> argparse.ArgumentParser:
         help="keep files superseded more recently; a query begun before may need them "
         "(default: 1h)",
     )
-    return parser
 
 
 def run(options: argparse.Namespace) -> Status:

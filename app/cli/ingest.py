@@ -1,58 +1,29 @@
-"""`rankhouse ingest`"""
+"""Load the captures that are new or changed.
+
+The sources are never written to.
+Example: rankhouse ingest /profiles/llama-0412 -w wh
+"""
 
 import argparse
 import shlex
 import time
 
-from rankhouse.cli.options import (
-    Commands,
-    Status,
-    add_command,
-    add_compute_options,
-    add_source_options,
-    request_options,
-)
+from rankhouse.cli.options import Status, add_ingest_options, ingest_options
 from rankhouse.cli.output import counted, progress_bars, say, warehouse_flag
 from rankhouse.flows.dispatch import dispatch
-from rankhouse.flows.request import Request
 from rankhouse.flows.result import IngestResult
 
 _MOST_LINES = 20
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands,
-        "ingest",
-        "load the captures that are new or changed",
-        "rankhouse ingest /profiles/llama-0412 -w wh",
-        "The sources are never written to.",
-    )
-    add_ingest_options(parser)
-    parser.add_argument(
-        "--prefect",
-        action="store_const",
-        const=True,
-        help="run as a Prefect flow even with no API configured, on a temporary server",
-    )
-    return parser
-
-
-def add_ingest_options(parser: argparse.ArgumentParser) -> None:
-    add_source_options(parser)
-    add_compute_options(parser)
-    parser.add_argument(
-        "--dask",
-        metavar="ADDRESS",
-        help="do the work on the Dask cluster of this scheduler, over a shared filesystem",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_ingest_options(parser, "ingest")
 
 
 def run(options: argparse.Namespace) -> Status:
-    request = Request.of(options.paths, options.warehouse, **request_options(options))
     began = time.monotonic()
     with progress_bars() as progress:
-        result = dispatch(request, progress, dask=options.dask, prefect=options.prefect)
+        result = dispatch(ingest_options(options), progress)
     say_problems(result)
     print(summary(result, time.monotonic() - began))
     if result.changed_jobs:

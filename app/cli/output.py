@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from rankhouse.flows.execution import Progress
+from rankhouse.flows.result import Progress
+from rankhouse.flows.wording import as_ranges
 
 # Names come from other people's files, and must not be able to steer the terminal.
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -43,7 +44,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str
         is_number = any(isinstance(row[index], int | float) for row in rows)
         table.add_column(name, justify="right" if is_number else "left", overflow="fold")
     for row in rows:
-        table.add_row(*("" if cell is None else plain(cell) for cell in row))
+        cells = (as_ranges(cell) if isinstance(cell, list) else cell for cell in row)
+        table.add_row(*("" if cell is None else plain(cell) for cell in cells))
     width = None if sys.stdout.isatty() else _UNLIMITED_WIDTH
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     with console.capture() as drawn:

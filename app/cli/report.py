@@ -1,35 +1,30 @@
-"""`rankhouse report`"""
+"""Write the diagnosis of a run as one HTML file.
+
+The file works offline and requests nothing.
+Example: rankhouse report llama-0412 -o report.html
+"""
 
 import argparse
-from contextlib import closing
 from pathlib import Path
 
 from rankhouse.api import connect
-from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.options import Status
 from rankhouse.cli.output import say
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands,
-        "report",
-        "write the diagnosis of a run as one HTML file",
-        "rankhouse report llama-0412 -o report.html",
-        "The file works offline and requests nothing.",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "job", metavar="JOB[@RUN]", help="a JOB alone means its latest run that has steps"
     )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write"
     )
-    return parser
 
 
 def run(options: argparse.Namespace) -> Status:
     from rankhouse.report import render_report
 
-    with closing(connect(options.warehouse)) as db:
+    with connect(options.warehouse) as db:
         page = render_report(db, options.job)
     options.output.parent.mkdir(parents=True, exist_ok=True)
     options.output.write_text(page, encoding="utf-8")

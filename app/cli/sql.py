@@ -1,22 +1,18 @@
-"""`rankhouse sql`"""
+"""Run one query, or open a prompt.
+
+Example: rankhouse sql "SELECT job, rank, rule, priority FROM findings"
+"""
 
 import argparse
 import sys
-from contextlib import closing
 from pathlib import Path
 
 from rankhouse.api import connect
-from rankhouse.cli.options import Commands, Status, add_command
-from rankhouse.flows.request import UsageError
+from rankhouse.cli.options import Status
+from rankhouse.flows.options import UsageError
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands,
-        "sql",
-        "run one query, or open a prompt",
-        'rankhouse sql "SELECT job, rank, rule, priority FROM findings"',
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "query", nargs="?", metavar="QUERY", help="DuckDB SQL; without it, standard input is read"
     )
@@ -27,7 +23,6 @@ def add_parser(commands: Commands) -> argparse.ArgumentParser:
         help="json is an array of objects (default: table, which shows at most 1,000 rows)",
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write to this file")
-    return parser
 
 
 def run(options: argparse.Namespace) -> Status:
@@ -35,7 +30,7 @@ def run(options: argparse.Namespace) -> Status:
 
     if options.format == "parquet" and not options.output and sys.stdout.isatty():
         raise UsageError("Parquet is not for a terminal; name a file with -o")
-    with closing(connect(options.warehouse)) as db:
+    with connect(options.warehouse) as db:
         if options.query is None and sys.stdin.isatty():
             prompt(db, options.format, options.output)
         else:

@@ -1,12 +1,13 @@
-"""`rankhouse status`"""
+"""Show what is loaded and what failed.
+
+Example: rankhouse status llama-0412
+"""
 
 import argparse
-from collections.abc import Sequence
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 from rankhouse.api import connect
-from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.options import Status
 from rankhouse.cli.output import print_table, say
 
 if TYPE_CHECKING:
@@ -15,12 +16,7 @@ if TYPE_CHECKING:
 _STARTED = "strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M:%S')"
 _RANKS = "format('{} of {}', ranks_loaded, ranks_expected)"
 _JOBS = f"""
-    WITH latest AS (
-        SELECT *, count(*) OVER (PARTITION BY job) AS runs
-        FROM runs
-        QUALIFY run = arg_max(run, (step_ns IS NOT NULL, run)) OVER (PARTITION BY job)
-    ),
-    counts AS (
+    WITH counts AS (
         SELECT
             job,
             count(*) FILTER (status = 'loaded') AS loaded,
@@ -32,7 +28,7 @@ _JOBS = f"""
     SELECT
         job, runs, loaded, partial, failed, {_STARTED} AS "latest (UTC)", {_RANKS} AS ranks,
         round(step_ns / 1e6, 1) AS "step ms"
-    FROM latest JOIN counts USING (job)
+    FROM latest_runs JOIN counts USING (job)
     ORDER BY job
 """
 _ERRORS = """
@@ -60,33 +56,19 @@ _PROBLEMS = """
     SELECT severity, rank, message FROM problems WHERE job = $job ORDER BY ALL
 """
 _FINDINGS = """
-    SELECT
-        run,
-        arg_max(priority, coalesce(cost_ns, 0)) AS priority,
-        round(max(cost_ns) / 1e6, 1) AS "ms a step",
-        rule,
-        array_to_string(list_sort(list(DISTINCT rank))[:4], ',')
-            || if(count(DISTINCT rank) > 4, ',...', '') AS ranks,
-        arg_max(evidence, (coalesce(cost_ns, 0), evidence)) AS evidence
-    FROM findings
-    WHERE job = $job AND priority != 'low'
-    GROUP BY run, rule
-    ORDER BY run, 3 DESC, rule
+    SELECT run, priority, round(cost_ns / 1e6, 1) AS "ms a step", rule, ranks, evidence
+    FROM top_findings WHERE job = $job AND priority != 'low' ORDER BY run, place
 """
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands, "status", "show what is loaded and what failed", "rankhouse status llama-0412"
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", nargs="?", metavar="JOB", help="show this job in detail")
-    return parser
 
 
 def run(options: argparse.Namespace) -> Status:
     from rankhouse.lookup import require_job
 
-    with closing(connect(options.warehouse)) as db:
+    with connect(options.warehouse) as db:
         if options.job is None:
             if not show_jobs(db):
                 say("The warehouse has no jobs yet. Load some with: rankhouse ingest PATH")
@@ -111,7 +93,7 @@ def show_findings(db: "DuckDBPyConnection", job: str, title: str) -> None:
 
 def _show(db: "DuckDBPyConnection", query: str, title: str, job: str | None = None) -> bool:
     result = db.execute(query, {} if job is None else {"job": job})
-    header: Sequence[str] = [name for name, *_ in result.description]
+    header = [name for name, *_ in result.description]
     if rows := result.fetchall():
         print_table(header, rows, title)
     return bool(rows)

@@ -1,22 +1,18 @@
-"""`rankhouse tables`"""
+"""List the tables, or the columns of one.
+
+Example: rankhouse tables kernel_details
+"""
 
 import argparse
 
-from rankhouse.cli.options import Commands, Status, add_command
+from rankhouse.cli.options import Status
 from rankhouse.cli.output import print_table
 from rankhouse.schemas import PUBLIC_TABLES
 from rankhouse.schemas.errors import RankhouseError
 
 
-def add_parser(commands: Commands) -> argparse.ArgumentParser:
-    parser = add_command(
-        commands,
-        "tables",
-        "list the tables, or the columns of one",
-        "rankhouse tables kernel_details",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", nargs="?", metavar="TABLE", help="show this table's columns")
-    return parser
 
 
 def run(options: argparse.Namespace) -> Status:
@@ -26,7 +22,9 @@ def run(options: argparse.Namespace) -> Status:
         print_table(("table", "content"), sorted(first_sentences))
     elif table := tables.get(options.table.lower()):
         print(f"{table.name}: {table.doc}\n")
-        print_table(("column", "type", "meaning"), [(c.name, c.type, c.doc) for c in table.columns])
+        print_table(
+            ("column", "type", "meaning"), [(c.name, c.type, c.doc) for c in table.catalog_columns]
+        )
     else:
         raise RankhouseError(
             f"there is no table {options.table!r}. The tables are: {', '.join(sorted(tables))}"

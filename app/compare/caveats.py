@@ -1,9 +1,9 @@
-"""Say where two runs differ in how they were recorded, which can pass for a change in speed."""
+"""Say where two runs differ in how they were recorded, which can look like a change in speed."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rankhouse.figures import name_ranks
+from rankhouse.flows.wording import name_ranks
 
 _OVERHEAD = "the profiler's own overhead differs"
 _SETTINGS = {
@@ -18,7 +18,7 @@ _SETTINGS = {
 
 
 def caveats(base: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    """Each run is the row of run.sql. A setting that one run does not record is no difference."""
+    """Yield a warning for each difference. Each argument is the row that run.sql gives."""
     for setting, consequence in _SETTINGS.items():
         if base[setting] and new[setting] and base[setting] != new[setting]:
             was, now = (" and ".join(map(str, run[setting])) for run in (base, new))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyConnection
 
 from rankhouse.compare.caveats import caveats
-from rankhouse.figures import STEP_PARTS
+from rankhouse.formatting import STEP_PARTS
 from rankhouse.lookup import find_run, records
 from rankhouse.schemas.errors import RankhouseError
 
@@ -164,11 +164,7 @@ def _op_change(key: _Key, base: _Cost, new: _Cost) -> OpChange:
         from_count_ns = change.change_ns
     return OpChange(
         **asdict(change),
-        kind=key.kind,
-        task_type=key.task_type,
-        input_shapes=key.input_shapes,
-        input_data_types=key.input_data_types,
-        group=key.group,
+        **{name: getattr(key, name) for name in _Key._fields if name not in ("name", "whole_type")},
         status=status,
         base_calls=base.calls,
         new_calls=new.calls,

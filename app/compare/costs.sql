@@ -3,7 +3,6 @@
 WITH counted_steps AS (
     SELECT step_breakdown.*, coalesce(stage, 0) AS stage
     FROM step_breakdown
-    JOIN captures USING (job, rank, capture)
     LEFT JOIN stragglers USING (job, run, rank)
     WHERE job = $job AND run = $run
 ),
@@ -18,8 +17,7 @@ parts AS (
 
 kernels AS (
     SELECT
-        capture,
-        kind,
+        capture, kind,
         coalesce(if($by_shape, op_type, NULL), name, 'unnamed') AS name,
         if($by_shape, task_type, NULL) AS task_type,
         if($by_shape, input_shapes, NULL) AS input_shapes,
@@ -54,9 +52,7 @@ communication AS (
 
 per_rank AS (
     SELECT
-        capture,
-        kind,
-        name,
+        capture, kind, name,
         grouping(task_type) = 1 AS whole_type,
         task_type, input_shapes, input_data_types, "group",
         count(*) AS calls,
@@ -66,7 +62,7 @@ per_rank AS (
 ),
 
 -- A rank with only the vendor's figures may show no ops, which is not the same as running none.
-witnesses AS (
+informative_ranks AS (
     SELECT capture, kind, stage, count(*) AS steps
     FROM counted_steps
     CROSS JOIN (SELECT DISTINCT kind FROM per_rank) AS kinds
@@ -76,11 +72,10 @@ witnesses AS (
 
 stages AS (
     SELECT
-        kind,
-        stage,
+        kind, stage,
         count(*) AS ranks,
         sum(sum(steps)) OVER (PARTITION BY kind) AS all_steps
-    FROM witnesses
+    FROM informative_ranks
     GROUP BY kind, stage
 ),
 
@@ -99,7 +94,7 @@ per_stage AS (
             - list_aggregate(rank_times, 'quantile_disc', 0.05)
         END AS spread_ns
     FROM per_rank
-    JOIN witnesses USING (capture, kind)
+    JOIN informative_ranks USING (capture, kind)
     JOIN stages USING (kind, stage)
     GROUP BY
         kind, name, whole_type, task_type, input_shapes, input_data_types, "group",

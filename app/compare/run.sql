@@ -18,15 +18,13 @@ marks AS (
         bool_or(source = 'kernels') AS has_kernels,
         list(DISTINCT rank) FILTER (source = 'vendor') AS vendor_ranks
     FROM step_breakdown
-    SEMI JOIN loaded USING (capture)
-    WHERE job = $job
+    WHERE job = $job AND run = $run
 ),
 
 shapes AS (
     SELECT count(op_type) > 0 AND count(input_shapes) > 0 AS described
     FROM kernel_details
-    SEMI JOIN loaded USING (capture)
-    WHERE job = $job AND kind = 'compute'
+    WHERE job = $job AND run = $run AND kind = 'compute'
     GROUP BY capture
 )
 

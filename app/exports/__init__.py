@@ -11,15 +11,13 @@ from rankhouse.exports.destination import folders_for, refuse_source_folder
 from rankhouse.exports.selection import Kind, select_captures, with_data
 from rankhouse.schemas.errors import RankhouseError
 
-__all__ = ["export"]
-
 _KINDS = {
-    "task-time": Kind("task_summary", summaries.write_task_time, summaries.tasks_need),
-    "kernel-details": Kind("kernel_details", kernels.write, kernels.needs),
-    "api-statistic": Kind("api_statistics", summaries.write_api_statistic, summaries.apis_need),
-    "op-statistic": Kind("op_statistics", summaries.write_op_statistic, kernels.needs),
+    "task-time": Kind("task_summary", summaries.write_task_time, summaries.TASKS_NEED),
+    "kernel-details": Kind("kernel_details", kernels.write, kernels.NEEDS),
+    "api-statistic": Kind("api_statistics", summaries.write_api_statistic, summaries.APIS_NEED),
+    "op-statistic": Kind("op_statistics", summaries.write_op_statistic, kernels.NEEDS),
     "fops": Kind("fops_totals", fops.write, fops.needs),
-    "minddata": Kind("data_queue_summary", minddata.write, minddata.needs),
+    "minddata": Kind("data_queue_summary", minddata.write, minddata.NEEDS),
 }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from rankhouse.exports.destination import copy
-from rankhouse.exports.selection import Capture
+from rankhouse.exports.selection import CaptureRow
 
 NO_MODEL = 4294967295
 _FORMULA_START = r"^[=+\-@\t\r]"
@@ -15,7 +15,7 @@ _FIRST_RELEASE_WITH_DEVICE_ID = (8, 3)
 
 
 def text(column: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    """Write text. A leading apostrophe keeps a spreadsheet from running it as a formula."""
     return rf"regexp_replace({column}, '{_FORMULA_START}', '''\0')"
 
 
@@ -32,12 +32,12 @@ def microseconds(nanoseconds: str) -> str:
 
 
 def instant(nanoseconds: str) -> str:
-    """Its 19 digits fit no double, and the tab keeps a spreadsheet from making it one."""
+    """Write a timestamp in µs, exactly. The tab keeps a spreadsheet from rounding it."""
     return f"({nanoseconds}::DECIMAL(19) * 0.001)::VARCHAR || chr(9)"
 
 
-def device_column(capture: Capture, value: str | None = None) -> dict[str, str]:
-    """Give the Device_id column if the capture's own release of CANN writes one."""
+def device_column(capture: CaptureRow, value: str | None = None) -> dict[str, str]:
+    """Return the Device_id column if the capture's own release of CANN writes one."""
     release = tuple(map(int, re.findall(r"\d{1,6}", capture.cann_version or "")[:2]))
     if release < _FIRST_RELEASE_WITH_DEVICE_ID:
         return {}

@@ -1,4 +1,4 @@
-"""Where exported files go, and how each gets there whole."""
+"""Choose the folders of exported files, and write each file atomically."""
 
 import os
 import uuid
@@ -8,20 +8,20 @@ from pathlib import Path
 
 import duckdb
 
-from rankhouse.exports.selection import Capture
+from rankhouse.exports.selection import CaptureRow
 from rankhouse.schemas.errors import RankhouseError
-from rankhouse.sources.msprof_layout import DEVICE_FOLDER
-from rankhouse.transforms.sql_text import literal
+from rankhouse.sources.ascend.msprof.layout import DEVICE_FOLDER
+from rankhouse.transforms.engine.sql_text import literal
 
 
-def folders_for(captures: Sequence[Capture], folder: Path) -> list[Path]:
-    """File names hold the rank, so a rank with several captures needs a folder for each run."""
+def folders_for(captures: Sequence[CaptureRow], folder: Path) -> list[Path]:
+    """Return each capture's folder. If a rank has several captures, each run gets its own."""
     ranks_repeat = len({capture.rank for capture in captures}) < len(captures)
     return [folder / f"run_{capture.run}" if ranks_repeat else folder for capture in captures]
 
 
 def refuse_source_folder(db: duckdb.DuckDBPyConnection, folders: Iterable[Path]) -> None:
-    """There, an export could replace the profiler's files, or be ingested in their place."""
+    """Refuse a folder inside a capture, where an export could replace the profiler's files."""
     paths = [Path(path) for (path,) in db.execute("SELECT DISTINCT path FROM captures").fetchall()]
     sources = {path.parent if DEVICE_FOLDER.fullmatch(path.name) else path for path in paths}
     for folder in folders:
@@ -35,7 +35,7 @@ def refuse_source_folder(db: duckdb.DuckDBPyConnection, folders: Iterable[Path])
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a file to write, which then takes the place of `path` in one step."""
+    """Yield a file to write, which then takes the place of `path` in one step."""
     unfinished = path.absolute().with_name(f".{uuid.uuid4().hex}.unfinished")
     try:
         yield unfinished

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from rankhouse.exports.cells import NO_MODEL
 from rankhouse.exports.destination import replacing
-from rankhouse.exports.selection import Capture, named
+from rankhouse.exports.selection import CaptureRow, named
 from rankhouse.lookup import unknown
 
 _LISTED_TYPES = 19
@@ -41,7 +41,7 @@ _ENTRIES = f"""
 """
 
 
-def needs(capture: Capture) -> str:
+def needs(capture: CaptureRow) -> str:
     if capture.counter_group == _COUNTER_GROUP:
         return (
             f"no kernel has {_COUNTER_GROUP} counters, although they were chosen. They need level "
@@ -57,11 +57,11 @@ def needs(capture: Capture) -> str:
 
 def with_iteration(
     db: DuckDBPyConnection,
-    captures: Sequence[Capture],
+    captures: Sequence[CaptureRow],
     model: int | None,
     iteration: int | None,
     warn: Callable[[str], None],
-) -> list[Capture]:
+) -> list[CaptureRow]:
     """Keep the captures that have the model and iteration asked for."""
     query = f"""
         SELECT capture, {_MODEL}, iteration_id FROM fops_totals
@@ -90,7 +90,7 @@ def with_iteration(
 
 def write(
     db: DuckDBPyConnection,
-    capture: Capture,
+    capture: CaptureRow,
     folder: Path,
     model: int | None = None,
     iteration: int | None = None,

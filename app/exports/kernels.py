@@ -6,11 +6,15 @@ from duckdb import DuckDBPyConnection
 
 from rankhouse.exports import cells
 from rankhouse.exports.cells import instant, microseconds, rounded, shapes, text
-from rankhouse.exports.selection import Capture
+from rankhouse.exports.selection import CaptureRow
 from rankhouse.lookup import records
 from rankhouse.schemas.counters import COMMON_COUNTERS
-from rankhouse.transforms.sql_text import literal
+from rankhouse.transforms.engine.sql_text import literal
 
+NEEDS = (
+    "no kernels were loaded. They come from the profiler's database or kernel_details.csv, or "
+    "from msprof's ascend_task.db with ge_info.db, msprof_*.db or op_summary CSV"
+)
 _COLUMNS = {
     "Step Id": "coalesce(nullif(step, -1)::VARCHAR, '')",
     "Model ID": f"coalesce(model_id, {cells.NO_MODEL})",
@@ -42,14 +46,7 @@ _TOTAL_TITLES = {"aic_total_time_ns": "aicore_time(us)", "aiv_total_time_ns": "a
 _NOT_IN_VENDOR_CSV = ("aiv_mac_", "aiv_mte1_")  # while they are zero, as they always have been
 
 
-def needs(_: Capture) -> str:
-    return (
-        "no kernels were loaded. They come from the profiler's database or kernel_details.csv, or "
-        "from msprof's ascend_task.db with ge_info.db, msprof_*.db or op_summary CSV"
-    )
-
-
-def write(db: DuckDBPyConnection, capture: Capture, folder: Path) -> list[Path]:
+def write(db: DuckDBPyConnection, capture: CaptureRow, folder: Path) -> list[Path]:
     rows = capture.rows("kernel_details")
     counters = dict(map(_counter_column, _counters_in(db, rows)))
     columns = _COLUMNS | counters
@@ -63,7 +60,7 @@ def write(db: DuckDBPyConnection, capture: Capture, folder: Path) -> list[Path]:
 
 
 def _counters_in(db: DuckDBPyConnection, rows: str) -> list[tuple[str, str]]:
-    """Name the counters that were recorded, with the SQL for each, in the vendor's order."""
+    """List the counters that were recorded, with the SQL for each, in the vendor's order."""
     largest = ", ".join(f"max({each.name}) AS {each.name}" for each in COMMON_COUNTERS)
     (maxima,) = records(db, f"SELECT {largest} FROM {rows}")
     common = [
@@ -77,7 +74,7 @@ def _counters_in(db: DuckDBPyConnection, rows: str) -> list[tuple[str, str]]:
 
 
 def _place(name: str) -> tuple[bool, bool, bool, bool]:
-    """The cube's counters, then the vector's, each ending with its fops; then the rest."""
+    """Sort the cube's counters first, then the vector's, each with fops last; then the rest."""
     is_last = name == "cube_utilization"
     return is_last, not name.startswith("aic_"), not name.startswith("aiv_"), name.endswith("_fops")
 

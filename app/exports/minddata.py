@@ -5,17 +5,15 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from rankhouse.exports.destination import copy
-from rankhouse.exports.selection import Capture
+from rankhouse.exports.selection import CaptureRow
+
+NEEDS = (
+    "no data-pipeline files were loaded. MindSpore writes device_queue_profiling_N.txt and "
+    "minddata_aicpu_N.txt when its profiler has data_process=True"
+)
 
 
-def needs(_: Capture) -> str:
-    return (
-        "no data-pipeline files were loaded. MindSpore writes device_queue_profiling_N.txt and "
-        "minddata_aicpu_N.txt when its profiler has data_process=True"
-    )
-
-
-def write(db: DuckDBPyConnection, capture: Capture, folder: Path) -> list[Path]:
+def write(db: DuckDBPyConnection, capture: CaptureRow, folder: Path) -> list[Path]:
     query = f"""
         WITH queue_series AS (
             SELECT

@@ -3,20 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from itertools import groupby
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from rankhouse.flows.wording import name_ranks
 from rankhouse.lookup import require_job, unknown
 from rankhouse.schemas.errors import RankhouseError
-from rankhouse.transforms.sql_text import literal
-
-_MOST_RANKS_NAMED = 8
+from rankhouse.transforms.engine.sql_text import literal
 
 
 @dataclass(frozen=True)
-class Capture:
-    """The columns of `captures` that an export needs."""
+class CaptureRow:
+    """A row of the table `captures`, in the columns that an export needs."""
 
     job: str
     run: int
@@ -29,7 +29,7 @@ class Capture:
     counter_group: str | None
 
     def rows(self, table: str) -> str:
-        """Give SQL for its rows of a table. Job and rank spare DuckDB the files of others."""
+        """Return SQL for its rows of a table. Job and rank let DuckDB skip other files."""
         return (
             f"(FROM {table} WHERE job = {literal(self.job)} AND rank = {self.rank} "
             f"AND capture = {literal(self.capture)})"
@@ -39,17 +39,17 @@ class Capture:
 @dataclass(frozen=True)
 class Kind:
     table: str  # a capture without rows here has nothing to export
-    write: Callable[[DuckDBPyConnection, Capture, Path], Iterable[Path]]
-    needs: Callable[[Capture], str]  # what would give it such rows
+    write: Callable[[DuckDBPyConnection, CaptureRow, Path], Iterable[Path]]
+    needs: str | Callable[[CaptureRow], str]  # what would give it such rows
 
 
 def select_captures(
     db: DuckDBPyConnection, job: str, run: int | None, rank: int | None
-) -> list[Capture]:
+) -> list[CaptureRow]:
     require_job(db, job)
-    columns = ", ".join(field.name for field in fields(Capture))
+    columns = ", ".join(field.name for field in fields(CaptureRow))
     query = f"SELECT {columns} FROM captures WHERE job = ? ORDER BY run, rank"
-    captures = [Capture(*row) for row in db.execute(query, [job]).fetchall()]
+    captures = [CaptureRow(*row) for row in db.execute(query, [job]).fetchall()]
     within = f"job {job!r}"
     for name, wanted in (("run", run), ("rank", rank)):
         if wanted is not None:
@@ -62,17 +62,17 @@ def select_captures(
 
 
 def with_data(
-    db: DuckDBPyConnection, kind: Kind, captures: Sequence[Capture], warn: Callable[[str], None]
-) -> list[Capture]:
+    db: DuckDBPyConnection, kind: Kind, captures: Sequence[CaptureRow], warn: Callable[[str], None]
+) -> list[CaptureRow]:
     """Leave out those with nothing to export, and say why: as an error if none is left."""
     query = f"SELECT DISTINCT capture FROM {kind.table} WHERE job = ?"
     filled = {capture for (capture,) in db.execute(query, [captures[0].job]).fetchall()}
-    by_cause: dict[str, list[Capture]] = defaultdict(list)
+    by_cause: dict[str, list[CaptureRow]] = defaultdict(list)
     for capture in captures:
         if capture.status == "failed":
             by_cause["the capture failed to load; `rankhouse status` says why"].append(capture)
         elif capture.capture not in filled:
-            by_cause[kind.needs(capture)].append(capture)
+            by_cause[kind.needs(capture) if callable(kind.needs) else kind.needs].append(capture)
     messages = [
         f"nothing to export for {named(lacking, captures)}: {cause}"
         for cause, lacking in by_cause.items()
@@ -85,10 +85,11 @@ def with_data(
     return kept
 
 
-def named(some: Sequence[Capture], among: Sequence[Capture]) -> str:
+def named(some: Sequence[CaptureRow], among: Sequence[CaptureRow]) -> str:
     """Name captures by rank, and also by run where there are several."""
+    by_run = {run: name_ranks(c.rank for c in own) for run, own in groupby(some, lambda c: c.run)}
     one_run = len({capture.run for capture in among}) == 1
-    names = [f"{each.rank}" if one_run else f"{each.rank} (run {each.run})" for each in some]
-    rest = len(names) - _MOST_RANKS_NAMED
-    listed = ", ".join(names[:_MOST_RANKS_NAMED]) + (f" and {rest} more" if rest > 0 else "")
-    return f"{'ranks' if names[1:] else 'rank'} {listed} of job {some[0].job!r}"
+    listed = "; ".join(
+        ranks if one_run else f"{ranks} (run {run})" for run, ranks in by_run.items()
+    )
+    return f"{listed} of job {some[0].job!r}"

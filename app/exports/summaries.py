@@ -5,17 +5,19 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from rankhouse.exports.cells import device_column, instant, microseconds, rounded, text, write_csv
-from rankhouse.exports.selection import Capture
+from rankhouse.exports.selection import CaptureRow
+
+APIS_NEED = (
+    "no host calls were loaded. They come from the profiler's database, trace_view.json, "
+    "msprof_*.db or an api_statistic CSV, but not from msprof's sqlite/ folders"
+)
+TASKS_NEED = (
+    "no device tasks were loaded. They come from the profiler's database, trace_view.json or "
+    "kernel_details.csv, or from msprof's ascend_task.db, msprof_*.db or task_time CSV"
+)
 
 
-def tasks_need(_: Capture) -> str:
-    return (
-        "no device tasks were loaded. They come from the profiler's database, trace_view.json or "
-        "kernel_details.csv, or from msprof's ascend_task.db, msprof_*.db or task_time CSV"
-    )
-
-
-def write_task_time(db: DuckDBPyConnection, capture: Capture, folder: Path) -> list[Path]:
+def write_task_time(db: DuckDBPyConnection, capture: CaptureRow, folder: Path) -> list[Path]:
     columns = {
         "kernel_name": text("kernel_name"),
         "kernel_type": text("kernel_type"),
@@ -29,14 +31,7 @@ def write_task_time(db: DuckDBPyConnection, capture: Capture, folder: Path) -> l
     return write_csv(db, path, columns, capture.rows("task_summary"), "start_ns, seq")
 
 
-def apis_need(_: Capture) -> str:
-    return (
-        "no host calls were loaded. They come from the profiler's database, trace_view.json, "
-        "msprof_*.db or an api_statistic CSV, but not from msprof's sqlite/ folders"
-    )
-
-
-def write_api_statistic(db: DuckDBPyConnection, capture: Capture, folder: Path) -> list[Path]:
+def write_api_statistic(db: DuckDBPyConnection, capture: CaptureRow, folder: Path) -> list[Path]:
     columns = device_column(capture, "'host'") | {
         "Level": text("level"),
         "API Name": text("name"),
@@ -52,7 +47,7 @@ def write_api_statistic(db: DuckDBPyConnection, capture: Capture, folder: Path) 
     return write_csv(db, path, columns, rows, "total_ns DESC, level, name")
 
 
-def write_op_statistic(db: DuckDBPyConnection, capture: Capture, folder: Path) -> list[Path]:
+def write_op_statistic(db: DuckDBPyConnection, capture: CaptureRow, folder: Path) -> list[Path]:
     columns = device_column(capture) | {
         "OP Type": text("op_type"),
         "Core Type": text("task_type"),

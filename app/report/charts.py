@@ -4,20 +4,14 @@ import html
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from rankhouse.figures import STEP_PARTS, duration, percent
+from rankhouse.formatting import STEP_PARTS, duration, percent
 from rankhouse.report.facts import Facts, Row
 
 Figure = dict[str, Any]
 
 # After Okabe and Ito, whose colours stay apart for colour-blind readers.
-_RED, _BLUE, _ORANGE, _GREEN, _PINK, _SKY = _COLOURS = (
-    "#cf4a26",
-    "#2a6fb0",
-    "#e9a23b",
-    "#2a9d7c",
-    "#c47aa8",
-    "#8cc3e8",
-)
+_COLOURS = ("#cf4a26", "#2a6fb0", "#e9a23b", "#2a9d7c", "#c47aa8", "#8cc3e8")
+_RED, _BLUE, _ORANGE, _GREEN, _PINK, _SKY = _COLOURS
 _GREY, _GRID = "#9aa5b1", "#e8ebef"
 PART_COLOURS = dict(zip(STEP_PARTS, (_PINK, _BLUE, _ORANGE, _GREY, _GREEN), strict=True))
 MOST_BARS = 32
@@ -40,7 +34,7 @@ def charts(facts: Facts) -> dict[str, Figure]:
 
 
 def _hover(*lines: str | None) -> str:
-    """Plotly reads tags and %{...} in its text, and decodes entities only afterwards."""
+    """Join lines into hover text. They are escaped, since Plotly reads tags and %{...}."""
     return "<br>".join(
         html.escape(line, quote=False).replace("%", "&#37;") for line in lines if line
     )
@@ -114,20 +108,10 @@ def _per_rank(
             traces, 360, _titled("rank", zeroline=False), _titled(title, rangemode="tozero")
         )
     row_height = 24 if stacked else 14 + 6 * len(series)
-    return _figure(
-        traces,
-        90 + row_height * max(len(rows), 2),
-        _titled(title),
-        {
-            "type": "category",
-            "autorange": "reversed",
-            "dtick": 1,
-            "ticksuffix": " ",
-            "showgrid": False,
-        },
-        barmode="relative" if stacked else "group",
-        bargap=0.25,
-    )
+    height = 90 + row_height * max(len(rows), 2)
+    y = {"type": "category", "autorange": "reversed", "dtick": 1, "ticksuffix": " "}
+    bars = {"barmode": "relative" if stacked else "group", "bargap": 0.25}
+    return _figure(traces, height, _titled(title), y | {"showgrid": False}, **bars)
 
 
 def _steps(ranks: list[Row]) -> Figure:

@@ -11,19 +11,16 @@ Row = dict[str, Any]
 Facts = dict[str, list[Row]]
 
 # A filter on the job, unlike a join, lets DuckDB skip the files of all other jobs.
-_MACROS = """
+_OF_RUN = """
     CREATE OR REPLACE TEMP MACRO of_run(source) AS TABLE
-        FROM query_table(source) WHERE job = getvariable('job') AND run = getvariable('run');
-    CREATE OR REPLACE TEMP MACRO of_captures(source) AS TABLE
-        FROM query_table(source)
-        WHERE job = getvariable('job') AND capture IN (SELECT capture FROM of_run('captures'));
+    FROM query_table(source) WHERE job = getvariable('job') AND run = getvariable('run')
 """
 
 
 def read_facts(db: DuckDBPyConnection, job: str, run: int) -> Facts:
     db.execute("SET VARIABLE job = ?", [job])
     db.execute("SET VARIABLE run = ?", [run])
-    db.execute(_MACROS)
+    db.execute(_OF_RUN)
     return {
         query.name.removesuffix(".sql"): records(db, query.read_text("utf-8"))
         for query in (files(__package__) / "queries").iterdir()

@@ -1,13 +1,14 @@
 """Fill the templates, and put the chart library inside the page."""
 
 from collections.abc import Callable
-from importlib.metadata import distribution, version
-from pathlib import Path
+from importlib.metadata import version
 
 from duckdb import DuckDBPyConnection
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
 
-from rankhouse.figures import STEP_PARTS, duration, name_ranks, percent
+from rankhouse.flows.wording import name_ranks
+from rankhouse.formatting import STEP_PARTS, duration, percent
 from rankhouse.lookup import find_run
 from rankhouse.report.charts import MOST_BARS, PART_COLOURS, charts
 from rankhouse.report.facts import read_facts
@@ -15,20 +16,17 @@ from rankhouse.report.verdict import CAUSES, verdict
 
 
 def render_report(db: DuckDBPyConnection, name: str) -> str:
-    """Give the page for the run named as JOB or JOB@RUN."""
+    """Return the page for the run named as JOB or JOB@RUN."""
     facts = read_facts(db, *find_run(db, name))
     figures = charts(facts)
-    return (
-        _environment()
-        .get_template("report.html")
-        .render(
-            facts,
-            run=facts["run"][0],
-            verdict=verdict(facts),
-            charts=figures,
-            chart_library=_chart_library() if figures else "",
-            version=version("rankhouse"),
-        )
+    template = _environment().get_template("report.html")
+    return template.render(
+        facts,
+        run=facts["run"][0],
+        verdict=verdict(facts),
+        charts=figures,
+        chart_library=get_plotlyjs() if figures else "",
+        version=version("rankhouse"),
     )
 
 
@@ -58,8 +56,3 @@ def _environment() -> Environment:
 
 def _blank_if_none(write: Callable[..., str]) -> Callable[..., str]:
     return lambda value, *options: "" if value is None else write(value, *options)
-
-
-def _chart_library() -> str:
-    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return Path(str(script)).read_text("utf-8")

@@ -1,8 +1,9 @@
-"""Sum a run up in a few plain sentences."""
+"""Summarise a run in a few plain sentences."""
 
 from collections.abc import Iterator
 
-from rankhouse.figures import duration, name_ranks
+from rankhouse.flows.wording import name_ranks
+from rankhouse.formatting import duration
 from rankhouse.report.facts import Facts, Row
 
 CAUSES = {
@@ -13,7 +14,6 @@ CAUSES = {
     "waiting": "passes on a delay",
     "unexplained": "cause unknown",
 }
-_OWN_CAUSES = ("compute", "host", "not_profiled", "unexplained")
 _MOST_NAMED = 3
 
 
@@ -45,7 +45,7 @@ def _step(run: Row) -> Iterator[str]:
 
 
 def _stragglers(ranks: list[Row]) -> Iterator[str]:
-    if culprits := [rank for rank in ranks if rank["cause"] in _OWN_CAUSES]:
+    if culprits := [rank for rank in ranks if rank["is_culprit"]]:
         named = [
             f"rank {rank['rank']} ({CAUSES[rank['cause']]}, {duration(rank['delay_ns'])} a step)"
             for rank in culprits[:_MOST_NAMED]

@@ -18,11 +18,7 @@ _FOLDER_SUFFIXES = {"pytorch": "ascend_pt", "mindspore": "ascend_ms"}
 
 
 def write_cluster(
-    folder: str | Path,
-    cluster: Cluster,
-    form: Literal["db", "text"] = "db",
-    *,
-    trace: bool = True,
+    folder: str | Path, cluster: Cluster, form: Literal["db", "text"] = "db", *, trace: bool = True
 ) -> list[Path]:
     """Write a capture for each profiled rank into `folder`, and return them in rank order.
 

@@ -20,11 +20,9 @@ class Cluster:
     ranks: int = 4
     steps: int = 3
     first_step: int = 10
-    layers: int = 2
-    """Transformer layers on each pipeline stage."""
+    layers: int = 2  # transformer layers on each pipeline stage
     seed: int = 0
-    noise: float = 0.02
-    """Every duration varies by up to this share of itself."""
+    noise: float = 0.02  # every duration varies by up to this share of itself
     ranks_per_host: int = 8
     pipeline_stages: int = 1
 
@@ -32,8 +30,7 @@ class Cluster:
     framework: Literal["pytorch", "mindspore"] = "pytorch"
     counters: CounterGroup | None = "PipeUtilization"
     start_ns: int = 1_767_225_600_000_000_000
-    clock_skew_ns: int = 0
-    """Each host's clock is ahead or behind by up to this much."""
+    clock_skew_ns: int = 0  # each host's clock is ahead or behind by up to this much
     metadata: bool = True
     """Whether captures describe the parallel layout and the members of their groups."""
     step_marks: bool = True
@@ -69,8 +66,8 @@ class Cluster:
         if self.stage_load and len(self.stage_load) != self.pipeline_stages:
             raise ValueError(f"stage_load needs {self.pipeline_stages} factors, one per stage")
         named_ranks = {*self.unprofiled, *self.slow_compute, *self.slow_host}.union(*self.slow_link)
-        if strangers := sorted(named_ranks - set(range(self.ranks))):
-            raise ValueError(f"no such rank among {self.ranks}: {strangers}")
+        if absent := sorted(named_ranks - set(range(self.ranks))):
+            raise ValueError(f"no such rank among {self.ranks}: {absent}")
         if unknown := sorted(set(self.slow_ops) - OP_TYPES):
             raise ValueError(f"slow_ops names {unknown}; the model has {sorted(OP_TYPES)}")
 

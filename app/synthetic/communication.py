@@ -107,13 +107,9 @@ class Communicator:
                 piece.start_ns += offset_ns
                 piece.end_ns += offset_ns
             op = CommunicationOp(
-                start_ns=slot.start_ns,
+                **slot._asdict(),
                 end_ns=end_ns + offset_ns,
                 name=name,
-                step=member.step,
-                stream_id=slot.stream_id,
-                task_id=slot.task_id,
-                connection_id=slot.connection_id,
                 op_type=op_type,
                 group=self.group,
                 count=count,

@@ -38,12 +38,8 @@ def kernel_counters(
             "aiv_vec_misc_ratio": 0.0,
             "aiv_vector_fops": operator.inputs[0].elements if vector_ns else 0,
         }
-    return (
-        _totals("aic", cube_ns, CUBE_CORES)
-        | cube
-        | _totals("aiv", vector_ns, VECTOR_CORES)
-        | vector
-    )
+    cube = _totals("aic", cube_ns, CUBE_CORES) | cube
+    return cube | _totals("aiv", vector_ns, VECTOR_CORES) | vector
 
 
 def _totals(core: str, time_ns: int, cores: int) -> dict[str, float]:

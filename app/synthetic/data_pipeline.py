@@ -16,8 +16,8 @@ def write_data_pipeline(
 
     A starved rank finds both queues empty at every batch except each tenth; the others never do.
     """
-    if strangers := sorted(set(starved) - set(range(ranks))):
-        raise ValueError(f"no such rank among {ranks}: {strangers}")
+    if absent := sorted(set(starved) - set(range(ranks))):
+        raise ValueError(f"no such rank among {ranks}: {absent}")
     root = Path(folder)
     root.mkdir(parents=True, exist_ok=True)
     paths = []

@@ -57,8 +57,8 @@ def write_msprof_cluster(
     load = load or {}
     if platform not in _PLATFORMS:
         raise ValueError(f"platform must be one of {_PLATFORMS}, not {platform!r}")
-    if strangers := sorted(set(load) - set(range(ranks))):
-        raise ValueError(f"no such rank among {ranks}: {strangers}")
+    if absent := sorted(set(load) - set(range(ranks))):
+        raise ValueError(f"no such rank among {ranks}: {absent}")
     root = Path(folder)
     fops: dict[tuple[int, int, str], int] = {}
     with (

@@ -125,21 +125,9 @@ class _Writer:
     def _add_task(self, work: DeviceWork, task_type: str, span: Span, context_id: int) -> int:
         """Add a row of TASK, and return its globalTaskId."""
         global_id = len(self._tasks)
-        self._tasks.append(
-            (
-                span.start_ns,
-                span.end_ns,
-                self._timeline.device_id,
-                work.connection_id,
-                global_id,
-                self._timeline.pid,
-                self._cann_strings[task_type],
-                context_id,
-                work.stream_id,
-                work.task_id,
-                NO_ID,
-            )
-        )
+        launch = self._timeline.device_id, work.connection_id, global_id, self._timeline.pid
+        ids = self._cann_strings[task_type], context_id, work.stream_id, work.task_id, NO_ID
+        self._tasks.append((span.start_ns, span.end_ns, *launch, *ids))
         return global_id
 
     def _add_wrapper(self, work: DeviceWork, task_type: str) -> None:
@@ -165,9 +153,8 @@ class _Writer:
             task_type = "KERNEL_AIVEC" if kernel.task_type == "AI_VECTOR_CORE" else "KERNEL_AICORE"
             if kernel.is_mix:
                 self._add_wrapper(kernel, task_type)
-            kernels[self._add_task(kernel, task_type, kernel, 0 if kernel.is_mix else NO_ID)] = (
-                kernel
-            )
+            global_id = self._add_task(kernel, task_type, kernel, 0 if kernel.is_mix else NO_ID)
+            kernels[global_id] = kernel
         self._db.create(
             "COMPUTE_TASK_INFO",
             "name INTEGER, globalTaskId INTEGER PRIMARY KEY, blockDim INTEGER, "

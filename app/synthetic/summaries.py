@@ -176,8 +176,7 @@ class MatrixEntry:
     src: int
     dst: int
     traffic: Traffic
-    op_name: str
-    """The op shown as an example; empty in a total."""
+    op_name: str  # the op shown as an example; empty in a total
 
 
 def link_matrix(window: Window) -> Iterator[MatrixEntry]:

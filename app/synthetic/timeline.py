@@ -34,8 +34,7 @@ class HostCall(Span):
     thread_id: int
     connection_id: int | None = None
     """A CANN call's own id; on a framework op, the id of the `launch` that it caused."""
-    item: str | None = None
-    """What a `launch` launched."""
+    item: str | None = None  # what a `launch` launched
     inputs: tuple[Tensor, ...] = ()
 
 
@@ -63,10 +62,8 @@ class Kernel(DeviceWork):
     mix_block_dim: int
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    flops: int
-    """Cube operations, so 0 for a vector kernel. Attention is causal."""
-    counters: dict[str, float]
-    """By their names in the database, times in nanoseconds."""
+    flops: int  # cube operations, so 0 for a vector kernel. Attention is causal
+    counters: dict[str, float]  # by their names in the database, times in nanoseconds
 
     @property
     def is_mix(self) -> bool:
@@ -98,8 +95,7 @@ class Piece(Span):
     src: int
     dst: int
     size: int = 0
-    link: str | None = None
-    """`ON_CHIP`, `HCCS` or `ROCE` for a transfer; None for a notification."""
+    link: str | None = None  # `ON_CHIP`, `HCCS` or `ROCE` for a transfer; None for a notification
 
     @property
     def transport(self) -> str:
@@ -122,12 +118,9 @@ class CommunicationOp(DeviceWork):
 
     op_type: str
     group: Group
-    count: int
-    """Elements of type BFP16."""
-    last_arriver: int
-    """The global rank that came last."""
-    wait_ns: int
-    """How much earlier this rank came."""
+    count: int  # elements of type BFP16
+    last_arriver: int  # the global rank that came last
+    wait_ns: int  # how much earlier this rank came
     pieces: list[Piece]
 
     @property
@@ -162,8 +155,7 @@ class RankTimeline(Span):
     pid: int
     stage: int
     profiled: bool
-    clock_offset_ns: int
-    """Subtract this from an instant to compare it with those of other hosts."""
+    clock_offset_ns: int  # subtract this from an instant to compare it with those of other hosts
     groups: list[Group] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     kernels: list[Kernel] = field(default_factory=list)

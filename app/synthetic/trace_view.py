@@ -170,14 +170,8 @@ class _Trace:
 
     def _frequency(self) -> Iterator[_Event]:
         for at_ns in (self._timeline.start_ns, self._timeline.end_ns):
-            yield {
-                "name": "AI Core Freq",
-                "ts": microseconds(at_ns),
-                "pid": self._pids["AI Core Freq"],
-                "tid": 0,
-                "args": {"MHz": FREQUENCY_MHZ},
-                "ph": "C",
-            }
+            track = self._pids["AI Core Freq"], 0
+            yield _event("C", "AI Core Freq", track, at_ns, args={"MHz": FREQUENCY_MHZ})
 
     def _track_names(self) -> Iterator[_Event]:
         """Yield these last: in real traces too, a name can follow the events that it names."""
@@ -191,29 +185,17 @@ class _Trace:
             yield _metadata("thread_sort_index", track, sort_index=track[1])
 
 
+def _event(phase: str, name: str, track: _Track, at_ns: int, **more: object) -> _Event:
+    place = {"pid": track[0], "tid": track[1], "ts": microseconds(at_ns)}
+    return {"ph": phase, "name": name, **place, **more}
+
+
 def _slice(name: str, track: _Track, span: Span, args: Mapping[str, object]) -> _Event:
-    return {
-        "ph": "X",
-        "name": name,
-        "pid": track[0],
-        "tid": track[1],
-        "ts": microseconds(span.start_ns),
-        "dur": span.duration_ns / 1000,
-        "args": args,
-    }
+    return _event("X", name, track, span.start_ns, dur=span.duration_ns / 1000, args=args)
 
 
 def _flow(phase: str, name: str, category: str, flow_id: object, track: _Track, at: Span) -> _Event:
-    return {
-        "ph": phase,
-        "bp": "e",
-        "name": name,
-        "id": flow_id,
-        "pid": track[0],
-        "tid": track[1],
-        "ts": microseconds(at.start_ns),
-        "cat": category,
-    }
+    return _event(phase, name, track, at.start_ns, bp="e", id=flow_id, cat=category)
 
 
 def _metadata(kind: str, track: _Track, **args: object) -> _Event:

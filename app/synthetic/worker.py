@@ -1,9 +1,9 @@
 """One rank while it is simulated: a host that queues work, and device streams that run it later."""
 
 from collections import Counter
-from dataclasses import dataclass
 from itertools import count
 from random import Random
+from typing import NamedTuple
 
 from .cluster import Cluster
 from .counters import kernel_counters
@@ -23,11 +23,11 @@ _BYTES_PER_PARAMETER = 12
 _RESERVATION_BYTES = 512 * 2**20
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
-    """A task's place on a stream."""
+class Slot(NamedTuple):
+    """A task's place on a stream, and the step in which it was launched."""
 
     start_ns: int
+    step: int
     stream_id: int
     task_id: int
     connection_id: int
@@ -90,13 +90,9 @@ class Worker:
         slowdown = self._slowdown * self._cluster.slow_ops.get(operator.op_type, 1.0)
         duration_ns = self.vary(operator.healthy_ns * slowdown)
         kernel = Kernel(
-            start_ns=slot.start_ns,
+            **slot._asdict(),
             end_ns=slot.start_ns + duration_ns,
             name=name,
-            step=self.step,
-            stream_id=slot.stream_id,
-            task_id=slot.task_id,
-            connection_id=slot.connection_id,
             op_type=operator.op_type,
             task_type=operator.task_type,
             block_dim=VECTOR_CORES if operator.task_type == "AI_VECTOR_CORE" else CUBE_CORES,
@@ -221,18 +217,10 @@ class Worker:
         stream_ready_ns = self._stream_free_ns.get(stream, 0) + _TASK_GAP_NS
         start_ns = max(launched_ns + _LAUNCH_LATENCY_NS, stream_ready_ns)
         self._stream_tasks[stream] += 1
-        return Slot(start_ns, stream, self._stream_tasks[stream] % TASK_ID_LIMIT, connection_id)
+        task_id = self._stream_tasks[stream] % TASK_ID_LIMIT
+        return Slot(start_ns, self.step, stream, task_id, connection_id)
 
     def _add_task(self, name: str, hardware_type: str, slot: Slot, end_ns: int) -> None:
-        task = DeviceTask(
-            start_ns=slot.start_ns,
-            end_ns=end_ns,
-            name=name,
-            step=self.step,
-            stream_id=slot.stream_id,
-            task_id=slot.task_id,
-            connection_id=slot.connection_id,
-            hardware_type=hardware_type,
-        )
+        task = DeviceTask(**slot._asdict(), end_ns=end_ns, name=name, hardware_type=hardware_type)
         self.timeline.other_tasks.append(task)
         self.occupy(slot.stream_id, end_ns)

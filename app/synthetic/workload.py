@@ -71,16 +71,8 @@ def _matmul(op_type: str, left: Tensor, right: Tensor, product: Tensor, inner: i
     flops = 2 * product.elements * inner
     efficiency = 0.68 if op_type == "MatMulV3" else 0.62
     healthy_ns = flops / (PEAK_FLOPS_PER_NS * efficiency)
-    return Operator(
-        "aten::matmul",
-        "aclnnMatmul",
-        op_type,
-        "AI_CORE",
-        (left, right),
-        (product,),
-        flops,
-        healthy_ns,
-    )
+    tensors = (left, right), (product,)
+    return Operator("aten::matmul", "aclnnMatmul", op_type, "AI_CORE", *tensors, flops, healthy_ns)
 
 
 def _linear(features_in: int, features_out: int) -> tuple[Operator, Operator, Operator]:

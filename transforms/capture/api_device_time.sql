@@ -1,7 +1,6 @@
 -- api_device_time: one row per host API, summing the device tasks that share its connection id.
 SELECT
-    capture,
-    host_calls.name,
+    capture, host_calls.name,
     count(*) AS tasks,
     sum(tasks.duration_ns) AS total_ns,
     avg(tasks.duration_ns) AS avg_ns,

@@ -1,9 +1,7 @@
 -- api_statistics: one row per host API at one level.
 -- The vendor's own summary stands in only where a capture has no calls.
 SELECT
-    capture,
-    level,
-    name,
+    capture, level, name,
     count(*) AS calls,
     sum(duration_ns) AS total_ns,
     avg(duration_ns) AS avg_ns,
@@ -17,9 +15,7 @@ GROUP BY ALL
 UNION ALL
 
 SELECT
-    capture,
-    level,
-    name,
+    capture, level, name,
     sum(calls),
     sum(total_ns),
     sum(total_ns) / sum(calls),

@@ -1,8 +1,6 @@
 -- data_queue_batches: one row per batch, from its four lines, which come in any order.
 SELECT
-    capture,
-    batch,
-    lap,
+    capture, batch, lap,
     max(duration_ns) FILTER (series = 'get') AS get_ns,
     max(duration_ns) FILTER (series = 'push') AS push_ns,
     max(duration_ns) FILTER (series = 'total') AS total_ns,

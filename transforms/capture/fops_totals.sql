@@ -1,8 +1,6 @@
 -- fops_totals: one row per iteration.
 SELECT
-    capture,
-    model_id,
-    iteration_id,
+    capture, model_id, iteration_id,
     sum(op_count) AS op_count,
     sum(fops) AS fops,
     sum(total_time_ns) AS total_time_ns,

@@ -1,8 +1,6 @@
 -- idle_time: one row per step and cause. The vendor's figures give free time but no gaps.
 SELECT
-    capture,
-    step,
-    cause,
+    capture, step, cause,
     count(*) AS gaps,
     sum(duration_ns) AS total_ns,
     arg_max(event, (duration_ns, start_ns)) AS longest_event

@@ -1,8 +1,7 @@
 -- memory_peaks: one row per memory component.
 WITH peaks AS (
     SELECT
-        capture,
-        component,
+        capture, component,
         max(allocated_bytes) AS allocated_bytes,
         max(reserved_bytes) AS reserved_bytes,
         max(active_bytes) AS active_bytes

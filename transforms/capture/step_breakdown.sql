@@ -1,14 +1,11 @@
 -- step_breakdown: one row per step.
--- The length of a union of intervals: in start order, each adds what reaches past all before it.
+-- Kernels overlap. Taken in order of start, each adds only its part after all earlier ones end.
 WITH intervals AS (
     SELECT
-        capture,
-        step,
-        start_ns,
-        end_ns,
+        capture, step, start_ns, end_ns,
         kind = 'compute' AS computes,
         CASE WHEN kind = 'compute' THEN false ELSE is_p2p(name) END AS p2p,
-        kind != 'compute' AND name ILIKE 'hcom_receive%' AS receives
+        CASE WHEN p2p THEN _p2p_direction(name) = 'receive' END AS receives
     FROM kernel_details
     WHERE kind != 'schedule' AND step IS NOT NULL AND end_ns IS NOT NULL
 ),
@@ -29,8 +26,7 @@ reaches AS (
 
 unions AS (
     SELECT
-        capture,
-        step,
+        capture, step,
         min(start_ns) AS device_start_ns,
         max(end_ns) - min(start_ns) AS span_ns,
         sum(greatest(0, end_ns - any_ns)) AS busy_ns,
@@ -62,7 +58,7 @@ parts AS (
     ANTI JOIN (SELECT capture FROM unions WHERE computing_ns > 0) USING (capture)
 ),
 
-on_the_host AS (
+with_host_times AS (
     SELECT
         parts.*,
         marked.duration_ns AS marked_ns,
@@ -86,7 +82,7 @@ measured AS (
         coalesce(marked_ns, CASE WHEN lead(step) OVER by_step = step + 1 THEN
             lead(device_start_ns - preparing_ns) OVER by_step - (device_start_ns - preparing_ns)
         END) AS host_ns
-    FROM on_the_host
+    FROM with_host_times
     WINDOW by_step AS (PARTITION BY capture ORDER BY step)
 )
 

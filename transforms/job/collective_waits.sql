@@ -1,13 +1,11 @@
 -- collective_waits: one row per rank in a matched communication op.
--- Members finish together, so the one with the shortest duration arrived last. If members are
--- missing, an unseen one may have come later still: the one that the longest Notify_Wait of any
--- seen member names. Every op has some such waits, so it is believed only if even the last seen
--- member waited half its time, or a tenth of it and most members name the same peer.
+-- Members finish together, so the one with the shortest duration arrived last. If some members
+-- were not profiled, one of those may have come later still. The suspect is the peer that any
+-- profiled member waited longest for. Every op has some such waits, so the suspect is blamed only
+-- if the last profiled member waited for half its time, or for a tenth while most name that peer.
 WITH own_ops AS (
     SELECT
-        run,
-        op.*,
-        members_expected,
+        run, op.*, members_expected,
         awaited.rank AS awaited_rank,
         coalesce(peer.rank, CASE
             WHEN members_expected = 2 AND complete THEN list_sum(ranks_seen[:2]) - op.rank
@@ -26,12 +24,12 @@ WITH own_ops AS (
 keyed AS (
     SELECT
         *,
-        coalesce(CASE
-            WHEN name ILIKE 'hcom_send%' THEN rank || '>' || peer_rank
-            WHEN name ILIKE 'hcom_receive%' THEN peer_rank || '>' || rank
+        coalesce(CASE _p2p_direction(name)
+            WHEN 'send' THEN rank || '>' || peer_rank
+            WHEN 'receive' THEN peer_rank || '>' || rank
         END, name) AS match_name,
         row_number() OVER (PARTITION BY capture, step, group_hash, match_name ORDER BY start_ns)
-            AS lap
+            AS occurrence
     FROM own_ops
 ),
 
@@ -39,7 +37,7 @@ ops AS (
     SELECT
         * EXCLUDE (members_expected),
         if(kind = 'p2p', 2, members_expected) AS members_expected,
-        dense_rank() OVER (PARTITION BY run ORDER BY step, group_hash, match_name, lap)
+        dense_rank() OVER (PARTITION BY run ORDER BY step, group_hash, match_name, occurrence)
             AS collective_id
     FROM keyed
 ),
@@ -55,8 +53,7 @@ unseen_peers AS (
 
 matched AS (
     SELECT
-        run,
-        collective_id,
+        run, collective_id,
         count(*) < max(members_expected) AS is_incomplete,
         min(duration_ns) AS shortest_ns,
         -quantile_disc(-duration_ns, 0.5) AS upper_median_ns,
@@ -81,9 +78,7 @@ judged AS (
 )
 
 SELECT
-    ops.*,
-    transit_ns,
-    last_rank,
+    ops.*, transit_ns, last_rank,
     duration_ns - transit_ns AS wait_ns,
     greatest(0, upper_median_ns - duration_ns) AS late_ns
 FROM ops

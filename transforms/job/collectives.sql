@@ -1,12 +1,9 @@
 -- collectives: one row per communication op matched across ranks.
 SELECT
-    run,
-    collective_id,
-    step,
+    run, collective_id, step,
     max(name) AS name,
     max(op_type) AS op_type,
-    kind,
-    group_hash,
+    kind, group_hash,
     count(*) AS members_seen,
     if(kind = 'p2p', greatest(2, count(*)), max(members_expected)) AS members_expected,
     transit_ns,

@@ -1,33 +1,31 @@
 -- communication_groups: one row per group that ran an op.
-WITH seats AS (
-    SELECT run, seat.*, role
-    FROM _group_seats AS seat
+WITH memberships AS (
+    SELECT run, membership.*, role
+    FROM _group_memberships AS membership
     JOIN captures USING (capture)
     LEFT JOIN parallel_groups USING (capture, group_hash)
 ),
 
 seen AS (
     SELECT
-        run,
-        group_hash,
+        run, group_hash,
         max(group_name) AS group_name,
         max(role) AS role,
         list_sort(list(rank)) AS ranks_seen
-    FROM seats
+    FROM memberships
     GROUP BY ALL
 ),
 
 missing AS (
     SELECT run, group_hash, list_sort(list(rank)) AS ranks, bool_or(inferred) AS inferred
     FROM _group_members
-    ANTI JOIN seats USING (run, group_hash, rank)
+    ANTI JOIN memberships USING (run, group_hash, rank)
     WHERE rank IS NOT NULL
     GROUP BY ALL
 )
 
 SELECT
-    seen.*,
-    members_expected,
+    seen.*, members_expected,
     coalesce(missing.ranks, []) AS ranks_missing,
     coalesce(missing.inferred, false) AS ranks_inferred,
     len(ranks_seen) >= members_expected AS complete

@@ -1,8 +1,6 @@
 -- fops_balance: one row per iteration, over the ranks of a run.
 SELECT
-    run,
-    model_id,
-    iteration_id,
+    run, model_id, iteration_id,
     count(*) AS ranks,
     sum(fops) AS fops,
     min(fops) AS min_fops,

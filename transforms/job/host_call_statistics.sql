@@ -8,9 +8,7 @@ WITH own_calls AS (
 
 sums AS (
     SELECT
-        run,
-        api.level,
-        name,
+        run, api.level, name,
         sum(calls) AS calls,
         sum(total_ns) AS total_ns,
         min(min_ns) AS min_ns,
@@ -23,12 +21,7 @@ sums AS (
 SELECT
     sums.*,
     sums.total_ns / sums.calls AS avg_ns,
-    stddev_ns,
-    q1_ns,
-    median_ns,
-    q3_ns,
-    min_rank,
-    max_rank,
+    stddev_ns, q1_ns, median_ns, q3_ns, min_rank, max_rank,
     sums.total_ns / nullif(sum(sums.total_ns) OVER (PARTITION BY sums.run, level), 0) AS share
 FROM sums
 LEFT JOIN duration_distribution(own_calls) AS spread

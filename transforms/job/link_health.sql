@@ -2,12 +2,10 @@
 -- size is compared with its own median.
 WITH by_class AS (
     SELECT
-        capture,
-        captures.run,
+        capture, captures.run,
         member.rank AS dst_rank,
         CASE WHEN member.rank IS NULL THEN traffic.dst_position END AS dst_position,
-        link_type,
-        size_class,
+        link_type, size_class,
         sum(size_bytes) AS size_bytes,
         sum(transit_ns) AS transit_ns
     FROM _link_traffic AS traffic

@@ -1,11 +1,6 @@
 -- links: one row per step, group and peer. A peer that cannot be named keeps its position.
 SELECT
-    capture,
-    captures.run,
-    step,
-    traffic.group_hash,
-    src_position,
-    dst_position,
+    capture, captures.run, step, traffic.group_hash, src_position, dst_position,
     if(dst_position = src_position, captures.rank, member.rank) AS dst_rank,
     link_type,
     sum(size_bytes) AS size_bytes,

@@ -15,7 +15,10 @@ SELECT rank, capture, path, severity, message FROM _read_problems
 
 UNION ALL
 
-SELECT rank, capture, path, 'warning', message FROM doubts JOIN _captures USING (capture)
+SELECT rank, capture, path, 'warning', message
+FROM doubts
+JOIN _captures USING (capture)
+ANTI JOIN _read_problems USING (capture, message)  -- older manifests hold one of the doubts too
 
 UNION ALL
 

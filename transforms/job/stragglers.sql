@@ -1,15 +1,15 @@
 -- stragglers: one row per rank of a run, profiled or not.
 -- Only the last arriver is credited with an op's wait, so a second straggler can have almost
 -- none. The cause therefore comes from comparing each rank with the lower median of its stage.
--- An excess counts if it is a real share of the step, stands out from the spread among the
--- ranks, and did make the rank late.
+-- A rank's excess over that median counts if three things hold: it is a few percent of the step,
+-- it is far outside the spread among the ranks, and it made the rank late for communication.
 WITH declared_stages AS (
     SELECT capture, min(position) AS stage FROM parallel_groups WHERE role = 'pp' GROUP BY ALL
 ),
 
-p2p_seats AS (
+p2p_positions AS (
     SELECT capture, arg_max(position, (p2p_ops, group_hash)) AS stage
-    FROM _group_seats
+    FROM _group_memberships
     WHERE p2p_ops > 0
     GROUP BY ALL
 ),
@@ -36,29 +36,25 @@ step_means AS (
 
 profiled AS (
     SELECT
-        run,
-        rank,
-        steps,
+        run, rank, steps,
         step_means.* EXCLUDE (capture),
         own_waits.* EXCLUDE (capture),
         coalesce(
             declared_stages.stage,
             rank // nullif(world_size // pipeline_parallel_size, 0),
-            p2p_seats.stage,
-            0
+            p2p_positions.stage, 0
         ) AS stage
     FROM captures
     LEFT JOIN step_means USING (capture)
     LEFT JOIN own_waits USING (capture)
     LEFT JOIN declared_stages USING (capture)
-    LEFT JOIN p2p_seats USING (capture)
+    LEFT JOIN p2p_positions USING (capture)
     WHERE step_ns IS NOT NULL OR late_ns IS NOT NULL
 ),
 
 stages AS (
     SELECT
-        run,
-        stage,
+        run, stage,
         quantile_disc(computing_ns, 0.5) AS usual_computing_ns,
         quantile_disc(idle_ns, 0.5) AS usual_idle_ns,
         quantile_disc(late_in_collectives_ns, 0.5) AS usual_late_ns,
@@ -120,8 +116,7 @@ caused AS (
 
 unprofiled AS (
     SELECT
-        run,
-        rank,
+        run, rank,
         CASE WHEN wait_per_member_ns > 0.03 * run_ns THEN 'not_profiled' END AS cause,
         CASE WHEN cause IS NOT NULL THEN wait_per_member_ns END AS delay_ns
     FROM (SELECT DISTINCT run, rank FROM _group_members WHERE rank IS NOT NULL)

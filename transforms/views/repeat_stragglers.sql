@@ -1,13 +1,10 @@
 -- repeat_stragglers: one row per device that straggled by its own compute or host.
 WITH seen AS (
     SELECT
-        job,
-        host,
+        job, host,
         coalesce(host_id, host) AS host_id,
-        device_id,
-        cause,
-        wait_caused_ns,
-        coalesce(cause IN ('compute', 'host'), false) AS straggled
+        device_id, cause, wait_caused_ns,
+        is_machine_fault(cause) AS straggled
     FROM captures
     JOIN stragglers USING (job, run, rank)
     WHERE coalesce(host_id, host) IS NOT NULL AND status != 'failed'
@@ -22,8 +19,7 @@ hosts AS (
 
 SELECT
     max(host) AS host,
-    host_id,
-    device_id,
+    host_id, device_id,
     count(*) AS runs,
     count(*) FILTER (straggled) AS straggling_runs,
     count(DISTINCT job) FILTER (straggled) AS straggling_jobs,

@@ -1,29 +1,18 @@
--- One row per rule that fired, costliest first, with its costliest few pieces of evidence.
--- Ranks lose their time side by side, so a rule costs what it costs on its worst rank.
+-- One row per rule that fired, in the order of top_findings, with its three costliest cases.
 WITH cases AS (
-    SELECT
-        rule,
-        evidence,
-        advice,
-        min(title) AS title,
-        max(cost_ns) AS cost_ns,
-        min(list_position(['high', 'medium', 'low'], priority)) AS urgency,
-        list_distinct(list(rank)) AS ranks
+    SELECT rule, evidence, advice, max(cost_ns) AS case_ns, list_distinct(list(rank)) AS case_ranks
     FROM of_run('findings')
     GROUP BY ALL
 )
 
 SELECT
-    rule,
-    min(title) AS title,
-    max(cost_ns) AS cost_ns,
-    ['high', 'medium', 'low'][min(urgency)] AS priority,
-    list_distinct(flatten(list(ranks))) AS ranks,
+    place, rule, title, cost_ns, priority, ranks,
     count(*) AS case_count,
     list(
-        {'evidence': evidence, 'advice': advice, 'ranks': ranks}
-        ORDER BY cases.cost_ns DESC NULLS LAST, list_min(ranks), evidence
+        {'evidence': cases.evidence, 'advice': cases.advice, 'ranks': case_ranks}
+        ORDER BY case_ns DESC NULLS LAST, list_min(case_ranks), cases.evidence
     )[:3] AS cases
-FROM cases
-GROUP BY rule
-ORDER BY cost_ns DESC NULLS LAST, rule
+FROM of_run('top_findings')
+JOIN cases USING (rule)
+GROUP BY ALL
+ORDER BY place

@@ -1,14 +1,14 @@
 -- One row per cause of free time, in the mean step of the ranks that have kernels.
 WITH counted_steps AS (
     SELECT rank, count(*) AS steps
-    FROM of_captures('step_breakdown')
+    FROM of_run('step_breakdown')
     WHERE source = 'kernels'
     GROUP BY ALL
 ),
 
 per_rank AS (
     SELECT rank, cause, sum(total_ns) AS total_ns, arg_max(longest_event, total_ns) AS event
-    FROM of_captures('idle_time')
+    FROM of_run('idle_time')
     GROUP BY ALL
 )
 

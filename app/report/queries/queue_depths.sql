@@ -1,11 +1,10 @@
 -- One row for each of the six ranks with the emptiest queue: its depth at up to 300 points.
 WITH batches AS (
     SELECT
-        rank,
-        depth,
+        rank, depth,
         row_number() OVER in_order AS place,
         ntile(300) OVER in_order AS point
-    FROM of_captures('data_queue_batches')
+    FROM of_run('data_queue_batches')
     WHERE depth IS NOT NULL
     WINDOW in_order AS (PARTITION BY rank ORDER BY lap, batch)
 ),

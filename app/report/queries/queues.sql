@@ -7,5 +7,5 @@ SELECT
         if(get_next = 'warning', 'the fetch on the device', NULL),
         if(fpbp = 'warning', 'the forward and backward pass', NULL)
     ], lambda stage: stage IS NOT NULL) AS blamed
-FROM of_captures('data_queue_summary')
+FROM of_run('data_queue_summary')
 ORDER BY len(blamed) DESC, queue_empty / nullif(queue_batches, 0) DESC NULLS LAST, rank

@@ -4,7 +4,7 @@ SELECT
     weighted_avg(matmul_mfu, matmul_ns) AS matmul_mfu,
     avg(step_mfu) AS step_mfu,
     avg(covered_share) AS covered_share
-FROM of_captures('mfu')
+FROM of_run('mfu')
 GROUP BY rank
 HAVING sum(flops) > 0 AND count(step_mfu) > 0
 ORDER BY rank

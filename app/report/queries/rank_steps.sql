@@ -6,7 +6,7 @@ SELECT
     avg(coalesce(COLUMNS([
         'step_ns', 'preparing_ns', 'computing_ns', 'exposed_communication_ns', 'free_ns', 'tail_ns'
     ]), 0))
-FROM of_captures('step_breakdown')
-JOIN of_run('captures') USING (job, rank, capture)
+FROM of_run('step_breakdown')
+JOIN of_run('captures') USING (job, run, rank, capture)
 GROUP BY rank
 ORDER BY rank

@@ -21,8 +21,8 @@ rules AS (
 SELECT
     *,
     strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M UTC') AS started,
-    (SELECT bool_or(step = -1) FROM of_captures('step_breakdown')) AS unmarked,
-    (SELECT avg(covered_share) FROM of_captures('mfu')) AS covered_share,
-    (SELECT avg(peak_tflops) FROM of_captures('hardware')) AS peak_tflops,
-    (SELECT bool_or(source = 'estimate') FROM of_captures('hardware')) AS peak_estimated
+    (SELECT bool_or(step = -1) FROM of_run('step_breakdown')) AS unmarked,
+    (SELECT avg(covered_share) FROM of_run('mfu')) AS covered_share,
+    (SELECT avg(peak_tflops) FROM of_run('hardware')) AS peak_tflops,
+    (SELECT bool_or(source = 'estimate') FROM of_run('hardware')) AS peak_estimated
 FROM of_run('runs'), recording, rules

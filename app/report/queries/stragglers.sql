@@ -1,11 +1,7 @@
 -- One row per rank, profiled or not, worst first. Times are per step.
 SELECT
-    rank,
-    host,
-    device_id,
-    profiled,
-    stage,
-    cause,
+    rank, host, device_id, profiled, stage, cause,
+    is_culprit(cause) AS is_culprit,
     delay_share,
     COLUMNS(['delay_ns', 'wait_caused_ns', 'wait_suffered_ns'])
         / (SELECT greatest(steps, 1) FROM of_run('runs'))

@@ -1,0 +1,1 @@
+"""The pipeline. Start at `ingest`, which reads from top to bottom."""

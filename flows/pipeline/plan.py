@@ -1,0 +1,162 @@
+"""Decide what to load: find the captures, and compare them with the warehouse."""
+
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from rankhouse.flows.options import IngestOptions, UsageError
+from rankhouse.flows.pipeline.job_names import JobNames
+from rankhouse.flows.result import CaptureResult
+from rankhouse.schemas.errors import Problem, RankhouseError
+from rankhouse.sources.capture import Capture
+from rankhouse.sources.discovery import Found, find_in_archive, find_in_folder
+from rankhouse.sources.io.archives import SUFFIXES, is_archive
+from rankhouse.sources.io.decoding import printable
+from rankhouse.sources.io.errors import SourceError
+from rankhouse.sources.registry import FORMATS
+from rankhouse.sources.source import Source, Stamp, stamp_files
+from rankhouse.warehouse.manifest import DATA_FOLDER
+from rankhouse.warehouse.writer import SCRATCH_FOLDER, Writer
+
+
+def search_folders(options: IngestOptions) -> dict[Path, Found | None]:
+    """Search each path before the warehouse is touched, so that a wrong path creates none.
+
+    An archive gets None. It is searched later, since it is unpacked inside the warehouse.
+    """
+    if not options.roots:
+        raise UsageError("name at least one folder or archive to ingest")
+    found: dict[Path, Found | None] = {}
+    own_folders = [options.root / name for name in (DATA_FOLDER, SCRATCH_FOLDER)]
+    for path in sorted(set(options.roots)):
+        if not path.exists():
+            raise _nothing_in(path, "does not exist")
+        within = None if is_archive(path) else find_in_folder(path, skip=own_folders)
+        if within and not within.sources and options.mode.needs_captures:
+            raise _nothing_in(path, "holds no capture", within.problems)
+        found[path.resolve()] = within
+    return found
+
+
+def _nothing_in(path: Path, fault: str, problems: Sequence[Problem] = ()) -> RankhouseError:
+    met = "".join(f" {problem.message}." for problem in problems[:3])
+    looked_for = "; ".join(each.looks_for for each in FORMATS.values())
+    return RankhouseError(
+        f"{printable(str(path))} {fault}.{met} Looked, at any depth, for {looked_for}. "
+        f"An archive ({', '.join(SUFFIXES)}) is read when it is named itself"
+    )
+
+
+class Plan:
+    """The captures to load, and those to skip. Dictionaries are by capture id, unless noted."""
+
+    def __init__(
+        self, options: IngestOptions, writer: Writer, found: Mapping[Path, Found | None]
+    ) -> None:
+        self.to_load: dict[str, list[Capture]] = defaultdict(list)  # by job
+        self.sources: dict[str, Source] = {}
+        self.sizes: dict[str, int] = {}
+        self.skipped: list[CaptureResult] = []  # unchanged, or still being written
+        self.problems: dict[str, tuple[Problem, ...]] = {}  # by ingested path
+        self.names = JobNames(options, writer.jobs)
+        self.stored = {key: c for job in writer.jobs.values() for key, c in job.captures.items()}
+        self._options, self._writer = options, writer
+        self._stored_job = {key: job.name for job in writer.jobs.values() for key in job.captures}
+        self._stored_at = {
+            (capture.facts.path, capture.facts.rank, role): capture.id
+            for capture in self.stored.values()
+            for role in capture.roles
+        }
+        seen = set()
+        for path, within in found.items():
+            if not (within := within or self._open_archive(path)):
+                continue
+            problems = list(within.problems)
+            for source in within.sources:
+                if (key := self._id_of(source)) not in seen:
+                    seen.add(key)
+                    problems += self._add(key, source, within.root)
+            self.problems[printable(str(path))] = tuple(problems)
+
+    def _id_of(self, source: Source) -> str:
+        role = source.identifying_role
+        if source.id in self.stored or not (role and source.has(role)):
+            return source.id
+        return self._stored_at.get((source.path, source.rank, role), source.id)
+
+    def _add(self, key: str, source: Source, root: Path) -> Iterator[Problem]:
+        options, stored, stamp = self._options, self.stored.get(key), source.stamp()
+        keeps_job = stored and not options.names_jobs
+        job = self._stored_job[key] if keeps_job else self.names.job_of(source, root)
+        # A capture whose files have gone bad cannot move to another job until they are mended.
+        stays = stored and (job == self._stored_job[key] or stored.reload_problems)
+        if stored and stays and not self._needs_reading(stored, stamp):
+            self._skip_unchanged(stored)
+        elif self._is_unsettled(stamp, None if source.unpacked else source.folder):
+            self.skipped.append(CaptureResult(job, source.rank, source.path, "waiting"))
+            message = f"{Path(source.path).name}: is still being written, and waits to settle"
+            yield Problem(source.path, "warning", message)
+        else:
+            unpacked = source.unpacked
+            capture = Capture(
+                key,
+                source.facts(),
+                parent=self.names.parent_of(source),
+                fingerprint=stamp.fingerprint,
+                roles=sorted(map(str, source.files)),
+                hints=(stored.hints if stored else {}) | options.hints,
+                archive=printable(str(unpacked.archive)) if unpacked else None,
+                captures_in_archive=unpacked.captures if unpacked else 0,
+            )
+            self.to_load[job].append(capture)
+            self.sources[key], self.sizes[key] = source, stamp.size
+
+    def _open_archive(self, path: Path) -> Found | None:
+        """Unpack an archive, unless all its captures are loaded as they are now."""
+        options, shown, stamp = self._options, printable(str(path)), stamp_files([path])
+        stored = [capture for capture in self.stored.values() if capture.archive == shown]
+        may_rename = options.job_depth is not None and options.mode.rechecks_unchanged
+        is_unchanged = all(
+            options.job in (None, self._stored_job[capture.id])
+            and capture.captures_in_archive == len(stored)
+            and not self._needs_reading(capture, stamp)
+            for capture in stored
+        )
+        if stored and is_unchanged and not may_rename:
+            for capture in stored:
+                self._skip_unchanged(capture)
+            return None
+        if self._is_unsettled(stamp):
+            self.skipped.append(CaptureResult(printable(path.name), None, shown, "waiting"))
+            return None
+        try:
+            found = find_in_archive(path, Path(tempfile.mkdtemp(dir=self._writer.scratch())))
+        except SourceError as error:
+            if len(options.roots) == 1:
+                raise
+            return Found(path, problems=[Problem(shown, "error", printable(str(error)))])
+        if not found.sources:
+            raise _nothing_in(path, "holds no capture", found.problems)
+        return found
+
+    def _skip_unchanged(self, capture: Capture) -> None:
+        job, facts = self._stored_job[capture.id], capture.facts
+        self.skipped.append(CaptureResult(job, facts.rank, facts.path, "unchanged", capture.errors))
+
+    def _needs_reading(self, stored: Capture, now: Stamp) -> bool:
+        if stored.retry == "always" or (stored.retry and self._options.mode.rechecks_unchanged):
+            return True
+        if not self._options.hints.items() <= stored.hints.items():
+            return True
+        if stored.errors:  # deleting the bad file may be the cure
+            return now.fingerprint != stored.fingerprint
+        return not set(now.fingerprint) <= set(stored.fingerprint)  # a deletion is no change
+
+    def _is_unsettled(self, stamp: Stamp, folder: Path | None = None) -> bool:
+        # Until the profiler has parsed its raw data, only the folder's time shows that it works.
+        folder_time = folder.stat().st_mtime if folder and folder.exists() else 0
+        # A time far in the future comes from a wrong clock, and would never settle.
+        age = abs(time.time() - max(stamp.changed_at, folder_time))
+        return age < self._options.mode.settle_seconds

@@ -1,0 +1,37 @@
+"""Write users' text into Prefect's artifacts so that it stays text."""
+
+import hashlib
+import html
+import re
+
+from rankhouse.sources.io.decoding import printable
+
+_LONGEST_TEXT = 600
+# An underscore inside a word is no markup, and most names have one.
+_MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def key_of(kind: str, name: str) -> str:
+    """Make a key, which may hold only a-z, 0-9 and dashes. A digest keeps similar names apart."""
+    words = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:60].strip("-")
+    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
+    return "-".join(filter(None, (kind, words, digest)))
+
+
+def as_text(value: object) -> str:
+    """Write a value so that Markdown shows it as it is, on one line."""
+    line = _clipped("" if value is None else str(value))
+    return html.escape(_MARKUP.sub(r"\\\g<0>", line), quote=False)
+
+
+def _clipped(text: str) -> str:
+    line = " ".join(printable(text).splitlines())
+    return line if len(line) <= _LONGEST_TEXT else f"{line[:_LONGEST_TEXT]}..."
+
+
+def as_cell(text: str) -> str:
+    """Write a table's cell. One of Prefect's two UIs reads it as Markdown, so markup is quoted."""
+    if as_text(text) == (line := _clipped(text)):
+        return line
+    fence = "`" + max(re.findall("`+", line), key=len, default="")
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"

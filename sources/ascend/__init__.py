@@ -1,0 +1,1 @@
+"""The Ascend profilers' output. Start at `format`; `forms` says which file gives what."""

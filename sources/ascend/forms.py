@@ -1,0 +1,208 @@
+"""Which file gives which fact. Each fact is read once, from the richest form that has it."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from rankhouse.schemas import raw
+from rankhouse.sources.ascend.completeness import check_completeness
+from rankhouse.sources.ascend.framework import analysis_db, communication_json, memory_csv
+from rankhouse.sources.ascend.metadata import read_metadata
+from rankhouse.sources.ascend.minddata import queues
+from rankhouse.sources.ascend.msprof import sqlite_folder as sqlite
+from rankhouse.sources.ascend.msprof.task_time_csv import read_task_time
+from rankhouse.sources.ascend.open_files import OpenFiles
+from rankhouse.sources.ascend.roles import DEVICE_FORMS, Role
+from rankhouse.sources.ascend.text import statistics
+from rankhouse.sources.ascend.text.kernels import read_kernels
+from rankhouse.sources.ascend.unified import device_work
+from rankhouse.sources.ascend.unified.host_work import read_host_work
+from rankhouse.sources.ascend.unified.samples import read_samples
+from rankhouse.sources.batches import Batch, Batches
+from rankhouse.sources.io.errors import Notes
+from rankhouse.sources.io.sqlite.scan import Database
+
+Roles = tuple[Role, ...]
+Condition = Callable[[OpenFiles], bool]
+
+PROFILER_DB, MSPROF_DB, TRACE = (Role.PROFILER_DB,), (Role.MSPROF_DB,), (Role.TRACE,)
+KERNEL_CSV, OP_SUMMARY_CSV = (Role.KERNEL_CSV,), (Role.OP_SUMMARY_CSV,)
+TASK_TIME_CSV, MEMORY_COPY_DB = (Role.TASK_TIME_CSV,), (Role.MEMORY_COPY_DB,)
+SQLITE = sqlite.TASK_DATABASES  # msprof's `sqlite/` folders
+
+
+class Form(NamedTuple):
+    roles: Roles  # the capture must have a file of one of these
+    read: Callable[[OpenFiles], Iterable[Batch]] | None  # None: another fact's reader yields it
+    when: Condition = lambda _: True
+
+
+def came_from(fact: str, *forms: Roles) -> Condition:
+    """The condition that an earlier fact was read from one of these forms. () is from none."""
+    return lambda files: files.origins[fact] in forms
+
+
+def in_file(role: Role, read: Callable[[Path, Notes], Batches]) -> Form:
+    return Form((role,), lambda files: read(files.source.files[role][0], files.notes))
+
+
+def in_analysis_db(table: str, read: Callable[[Database], Batches]) -> Form:
+    role = Role.ANALYSIS_DB
+    return Form((role,), lambda f: read(f.database(role)), lambda f: f.has_rows(role, table))
+
+
+def with_host_work(table: str) -> Form:
+    """The form of a fact that a database's table gave when the host's work was read from it."""
+    from_database = came_from("host work", PROFILER_DB, MSPROF_DB)
+    return Form(PROFILER_DB + MSPROF_DB, None, lambda f: from_database(f) and f.unified_has(table))
+
+
+def _unified_host_work(files: OpenFiles) -> Batches:
+    yield from read_host_work(files.unified)
+    yield from read_samples(files.unified)
+
+
+def _unified_tasks(files: OpenFiles) -> Batches:
+    files.facts.offer(listed_from_ns=files.facts.session_start_ns)
+    return device_work.read_tasks(files.unified)
+
+
+def _task_time_csv(files: OpenFiles) -> Batches:
+    paths = files.source.files[Role.TASK_TIME_CSV]
+    return read_task_time(paths, files.notes, device=files.source.device_id)
+
+
+def _api_csv(files: OpenFiles) -> Batches:
+    paths = files.source.files[Role.API_CSV]
+    return statistics.read_api_statistic(paths, files.notes, device=files.source.device_id)
+
+
+def _kernel_csv(files: OpenFiles) -> Batches:
+    """Read kernels and communication ops, and link them to the trace if there is one."""
+    tasks, source = files.origins["tasks"], files.source
+    return read_kernels(
+        source.files[files.origins["kernels"][0]],
+        files.notes,
+        device=source.device_id,
+        as_tasks=tasks in (KERNEL_CSV, OP_SUMMARY_CSV),
+        links=files.trace.links(label_tasks=tasks == TRACE) if source.has(*TRACE) else None,
+    )
+
+
+def _ops_in_op_summary_csv(files: OpenFiles) -> Iterable[Batch]:
+    paths, device = files.source.files[Role.OP_SUMMARY_CSV], files.source.device_id
+    batches = read_kernels(paths, files.notes, device=device, as_tasks=False)
+    return (batch for batch in batches if batch.table is raw.COMMUNICATION_OPS)
+
+
+def _unified_pieces(files: OpenFiles) -> Batches:
+    tasks_are_elsewhere = files.origins["tasks"] == SQLITE
+    return device_work.read_communication_pieces(files.unified, with_times=tasks_are_elsewhere)
+
+
+_tasks_in_sqlite = came_from("tasks", SQLITE)
+_kernels_in_csv = came_from("kernels", KERNEL_CSV, OP_SUMMARY_CSV)
+
+# For each kind of fact, the first form counts whose file is there and whose condition holds.
+# Small files come first, since an error in any file makes the capture start again.
+FORMS: dict[str, list[Form]] = {
+    "the vendor's step times": [
+        in_analysis_db("StepTraceTime", analysis_db.read_step_trace),
+        in_file(Role.STEP_CSV, statistics.read_step_trace),
+    ],
+    "the vendor's op times": [
+        in_analysis_db("CommAnalyzerTime", analysis_db.read_communication),
+        in_file(Role.COMMUNICATION_JSON, communication_json.read_communication),
+    ],
+    "the vendor's link matrix": [
+        in_analysis_db("CommAnalyzerMatrix", analysis_db.read_communication_matrix),
+        in_file(Role.MATRIX_JSON, communication_json.read_communication_matrix),
+    ],
+    "input queue": [in_file(Role.QUEUE, queues.read_queue)],
+    "input fetches": [in_file(Role.GET_NEXT, queues.read_get_next)],
+    "host work": [
+        Form(PROFILER_DB, _unified_host_work),
+        Form(TRACE, lambda f: f.trace.host()),
+        Form(MSPROF_DB, _unified_host_work),
+    ],
+    "tasks": [
+        Form(PROFILER_DB, _unified_tasks),
+        Form(SQLITE, sqlite.read_tasks, sqlite.has_the_best_tasks),
+        Form(MSPROF_DB, _unified_tasks, lambda f: f.unified_has("TASK")),
+        Form(TASK_TIME_CSV, _task_time_csv),
+        Form(TRACE, lambda f: f.trace.rows(raw.TASKS)),
+        Form(KERNEL_CSV, None),
+        Form(OP_SUMMARY_CSV, None),
+        Form(MEMORY_COPY_DB, sqlite.read_memory_copies),
+    ],
+    "kernels": [
+        Form(PROFILER_DB, lambda f: device_work.read_kernels(f.unified)),
+        Form(KERNEL_CSV, _kernel_csv),
+        Form(SQLITE, sqlite.read_kernels, lambda f: _tasks_in_sqlite(f) and sqlite.is_complete(f)),
+        Form(
+            MSPROF_DB, lambda f: device_work.read_kernels(f.unified), came_from("tasks", MSPROF_DB)
+        ),
+        Form(OP_SUMMARY_CSV, _kernel_csv),
+        Form(SQLITE, sqlite.read_kernels, _tasks_in_sqlite),
+        Form(TRACE, lambda f: f.trace.rows(raw.KERNELS)),
+        # Counters give fops even when nothing gives times.
+        Form(
+            SQLITE,
+            sqlite.read_kernels,
+            lambda f: came_from("tasks", (), MEMORY_COPY_DB)(f) and sqlite.has_counters(f),
+        ),
+    ],
+    # A CSV's kernels have no key to the tasks, which then get their names from their own database.
+    "task names": [
+        Form(SQLITE, sqlite.read_labels, lambda f: _kernels_in_csv(f) and _tasks_in_sqlite(f)),
+        Form(
+            MSPROF_DB,
+            lambda f: device_work.read_kernels(f.unified, only_as_labels=True),
+            lambda f: _kernels_in_csv(f) and came_from("tasks", MSPROF_DB)(f),
+        ),
+    ],
+    "communication ops": [
+        Form(PROFILER_DB, lambda f: device_work.read_communication_ops(f.unified)),
+        Form(KERNEL_CSV + OP_SUMMARY_CSV, None, _kernels_in_csv),
+        Form(MSPROF_DB, lambda f: device_work.read_communication_ops(f.unified)),
+        Form(OP_SUMMARY_CSV, _ops_in_op_summary_csv, sqlite.has_communication),
+        Form(TRACE, lambda f: f.trace.rows(raw.COMMUNICATION_OPS), came_from("kernels", TRACE)),
+    ],
+    "communication pieces": [
+        Form(PROFILER_DB, _unified_pieces),
+        Form(MSPROF_DB, _unified_pieces, came_from("communication ops", MSPROF_DB)),
+        Form(
+            TRACE,
+            lambda f: f.trace.pieces(),
+            came_from("kernels", KERNEL_CSV, OP_SUMMARY_CSV, TRACE),
+        ),
+    ],
+    "iterations": [Form((Role.CLUSTER_STEPS_DB,), sqlite.read_iterations)],
+    "host call totals": [with_host_work("CANN_API"), Form((Role.API_CSV,), _api_csv)],
+    "memory readings": [
+        with_host_work("MEMORY_RECORD"),
+        in_file(Role.MEMORY_CSV, memory_csv.read_memory_record),
+    ],
+    "memory by op": [
+        with_host_work("OP_MEMORY"),
+        in_file(Role.OPERATOR_MEMORY_CSV, memory_csv.read_operator_memory),
+    ],
+    "memory by module": [
+        with_host_work("NPU_MODULE_MEM"),
+        in_file(Role.MODULE_MEMORY_CSV, memory_csv.read_module_memory),
+    ],
+}
+
+
+def read_forms(files: OpenFiles) -> Batches:
+    yield from read_metadata(files)
+    for fact, forms in FORMS.items():
+        form = next((f for f in forms if files.source.has(*f.roles) and f.when(files)), None)
+        files.origins[fact] = form.roles if form else ()
+        if form and form.read:
+            yield from form.read(files)
+    # A richer form of msprof's may have been there, but have held less.
+    tasks = files.origins["tasks"]
+    if tasks in (MSPROF_DB, TASK_TIME_CSV, OP_SUMMARY_CSV) and not files.source.has(*KERNEL_CSV):
+        files.facts.format = DEVICE_FORMS[tasks[0]]
+    check_completeness(files.reading)

@@ -1,0 +1,132 @@
+"""`trace_view.json`: the only text file that has host calls, device tasks and their links."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+
+from rankhouse.schemas import raw, recorded
+from rankhouse.schemas.model import Table
+from rankhouse.sources.ascend import names
+from rankhouse.sources.ascend.names import CONTROL_NAME, CONTROL_TYPE
+from rankhouse.sources.ascend.text.trace_links import SLACK_NS, TraceLinks
+from rankhouse.sources.batches import Batch, Batches
+from rankhouse.sources.io.chrome_trace import EventStore, open_events
+from rankhouse.sources.io.errors import Notes, SourceError
+
+_GROUP_TRACK = re.compile(r"(?:Group (.*) )?Communication(?: OP)?", re.IGNORECASE)
+_LONGEST_GROUP_INDEX = 6  # older releases number the groups instead of naming them
+_HOST_TABLES = (
+    *(recorded.STEPS, recorded.FRAMEWORK_CALLS, recorded.FRAMEWORK_LINKS, recorded.HOST_CALLS),
+    *(recorded.FREQUENCIES, recorded.GARBAGE_COLLECTIONS, recorded.MARKERS),
+)
+
+
+class Trace:
+    """The tables that one trace can give, in any order. Its kernels lack types and shapes."""
+
+    def __init__(self, path: Path, events: EventStore, notes: Notes) -> None:
+        self._path, self._events, self._notes = path, events, notes
+
+    def rows(self, table: Table) -> Batches:
+        """Read a base table from the view of its name in trace_views.sql."""
+        wanted = f"COLUMNS(lambda name: name IN {list(table.column_names)})"
+        for batch in self._events.batches(f"SELECT {wanted} FROM {table.name.lstrip('_')}"):
+            if batch.num_rows:
+                yield Batch(table, dict(zip(batch.schema.names, batch.columns, strict=True)))
+
+    def host(self) -> Batches:
+        return chain.from_iterable(map(self.rows, _HOST_TABLES))
+
+    def links(self, *, label_tasks: bool = False) -> TraceLinks:
+        return TraceLinks(self._events, label_tasks=label_tasks)
+
+    def pieces(self) -> Batches:
+        strays = 0
+        for batch in self.rows(raw.COMMUNICATION_PIECES):
+            strays += batch.columns["op_key"].null_count
+            yield batch
+        if strays:
+            self._notes.doubt(self._path, f"{strays:,} communication pieces lie in no op")
+
+
+@contextmanager
+def open_trace(path: Path, notes: Notes, *, scratch: Path, memory_bytes: int) -> Iterator[Trace]:
+    """Parse the file once, into a folder below `scratch` that is removed afterwards."""
+    load = _script("trace_events.sql").replace("$no_name", str(names.NO_NAME))
+    with open_events(path, load, scratch, memory_bytes) as events:
+        _report_unusable_events(path, events, notes)
+        events.add("groups", _groups(events))
+        events.add("api_levels", _api_levels(events))
+        events.run(
+            _script("trace_views.sql").format(
+                control_type=CONTROL_TYPE,
+                control_name=CONTROL_NAME,
+                schedule_kernel=names.SCHEDULE_KERNEL,
+                communication_types=names.COMMUNICATION_TYPES,
+                slack_ns=SLACK_NS,
+                untyped=raw.UNTYPED,
+            )
+        )
+        yield Trace(path, events, notes)
+
+
+def _script(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _report_unusable_events(path: Path, events: EventStore, notes: Notes) -> None:
+    [counts] = events.table(
+        """
+        SELECT
+            count(*) AS slices,
+            count(*) FILTER (start_ns IS NULL) AS unstarted,
+            count(*) FILTER (start_ns IS NOT NULL AND duration_ns IS NULL) AS unended,
+            count(*) FILTER (ts_is_number) AS rounded,
+            count(*) FILTER (pid IS NULL OR pid NOT IN (
+                SELECT pid FROM events WHERE phase = 'M' AND name = 'process_name' AND pid NOTNULL
+            )) AS unowned
+        FROM events WHERE phase = 'X'
+        """
+    ).to_pylist()
+    if not counts["slices"]:
+        raise SourceError(path, "has no timed events")
+    for count, cause in (
+        ("unstarted", "have no usable start (ts); skipped"),
+        ("unended", "have a negative or unreadable length (dur); read as NULL"),
+        ("unowned", "belong to a process that the trace does not name; skipped"),
+    ):
+        if counts[count]:
+            notes.loss(path, f"{counts[count]:,} of {counts['slices']:,} events {cause}")
+    if counts["rounded"]:
+        notes.doubt(path, "its timestamps are JSON numbers, which are exact only to 0.25 µs")
+
+
+def _groups(events: EventStore) -> pa.Table:
+    """List the tracks that hold the ops of a communication group."""
+    tracks = events.table(
+        """
+        SELECT pid, tid, max(track_name) AS title FROM events
+        WHERE phase = 'M' AND name = 'thread_name' AND track_name ILIKE '%communication%'
+        GROUP BY ALL
+        """
+    )
+    groups = []
+    for track in tracks.to_pylist():
+        if title := _GROUP_TRACK.fullmatch(track["title"]):
+            name = title[1] or ""
+            if name and not (name.isdigit() and len(name) <= _LONGEST_GROUP_INDEX):
+                track |= {"group_name": name, "group_hash": names.group_hash(name)}
+            groups.append(track)
+    texts = [(name, pa.string()) for name in ("pid", "group_name", "group_hash")]
+    return pa.Table.from_pylist(groups, pa.schema([("tid", pa.int64()), *texts]))
+
+
+def _api_levels(events: EventStore) -> pa.Table:
+    recorded_levels = events.table("SELECT DISTINCT level FROM events WHERE level NOTNULL")["level"]
+    levels = [names.api_level(level) for level in recorded_levels.to_pylist()]
+    return pa.table({"recorded": recorded_levels, "level": pa.array(levels, pa.string())})

@@ -1,0 +1,203 @@
+-- The meaning of a trace's events. Each view's columns are named as its base table names them.
+-- Names in braces are filled in by trace.py, which also adds the tables groups and api_levels.
+
+CREATE TABLE processes AS
+SELECT pid, max(track_name) AS process
+FROM events
+WHERE phase = 'M' AND name = 'process_name'
+GROUP BY pid;
+
+CREATE VIEW slices AS
+SELECT events.*, process, tid AS thread_id
+FROM events
+JOIN processes USING (pid)
+WHERE phase IN ('X', 'i', 'I') AND start_ns IS NOT NULL;
+
+-- The host.
+
+CREATE VIEW framework_events AS
+SELECT
+    *,
+    CASE
+        WHEN category = 'GC' OR process = 'Python GC' THEN 'gc'
+        WHEN category = 'mstx' OR event_type IS NOT NULL THEN 'mstx'
+        WHEN category IN ('enqueue', 'dequeue') THEN 'queue'
+        WHEN category = 'python_function' THEN 'trace'
+        WHEN category = 'cpu_op' OR process IN ('Python', 'MindSpore') THEN 'op'
+    END AS kind
+FROM slices
+WHERE process NOT IN ('Ascend Hardware', 'HCCL', 'Communication');
+
+CREATE VIEW steps AS
+SELECT
+    regexp_extract(name, '[0-9]+')::BIGINT AS step,
+    min(start_ns) AS start_ns,
+    max(start_ns + duration_ns) - min(start_ns) AS duration_ns
+FROM framework_events
+WHERE regexp_full_match(name, 'ProfilerStep#[0-9]{{1,18}}')
+GROUP BY step;
+
+CREATE VIEW garbage_collections AS FROM framework_events WHERE kind = 'gc';
+
+CREATE VIEW markers AS SELECT *, name AS message FROM framework_events WHERE kind = 'mstx';
+
+CREATE VIEW host_calls AS
+SELECT
+    coalesce(
+        api_levels.level,
+        CASE regexp_extract(name, '^(\w+)@', 1)
+            WHEN 'AscendCL' THEN 'acl'
+            WHEN 'Hccl' THEN 'communication'
+            ELSE nullif(lower(regexp_extract(name, '^(\w+)@', 1)), '')
+        END
+    ) AS level,
+    regexp_replace(name, '^\w+@', '') AS name,
+    start_ns, duration_ns, thread_id, connection_id
+FROM slices
+LEFT JOIN api_levels ON slices.level = api_levels.recorded
+WHERE process = 'CANN' AND event_type IS NULL;
+
+CREATE VIEW frequencies AS
+SELECT DISTINCT start_ns AS time_ns, mhz
+FROM events
+WHERE phase = 'C' AND start_ns IS NOT NULL AND mhz IS NOT NULL
+ORDER BY ALL;
+
+-- The device.
+
+-- A task that is no kernel is named after the runtime's type for it, such as EVENT_RECORD.
+CREATE TABLE tasks AS
+WITH classified AS (
+    SELECT
+        *,
+        coalesce(
+            regexp_matches(task_type, '{control_type}')
+            OR regexp_matches(name, '{control_name}')
+            OR name = task_type,
+            false
+        ) AS is_control,
+        coalesce(task_type IN {communication_types} OR name LIKE 'hcom\_%' ESCAPE '\', false)
+            AND NOT regexp_matches(name, '{schedule_kernel}') AS is_communication
+    FROM slices
+    WHERE process = 'Ascend Hardware'
+)
+SELECT
+    event_id, event_id AS task_key, pid, tid, name, task_type, start_ns, duration_ns,
+    coalesce(stream_id, tid) AS stream_id, task_id, context_id, model_id, connection_id,
+    NOT (is_control OR is_communication) AS is_kernel,
+    CASE WHEN NOT is_control THEN as_text(name) END AS kernel_name,
+    coalesce(CASE WHEN is_control THEN as_text(name) END, task_type, '{untyped}') AS host_type,
+    coalesce(task_type, '{untyped}') AS device_type
+FROM classified
+ORDER BY event_id;
+
+-- Some releases call every kernel AI_CORE, whichever core ran it. Then the type says nothing.
+CREATE VIEW kernels AS
+SELECT
+    event_id AS seq,
+    CASE WHEN regexp_matches(name, '{schedule_kernel}') THEN 'schedule' ELSE 'compute' END AS kind,
+    kernel_name AS name,
+    CASE task_type
+        WHEN 'KERNEL_AICORE' THEN 'AI_CORE'
+        WHEN 'KERNEL_AIVEC' THEN 'AI_VECTOR_CORE'
+        WHEN 'KERNEL_AICPU' THEN 'AI_CPU'
+        WHEN 'KERNEL_MIX_AIC' THEN 'MIX_AIC'
+        WHEN 'KERNEL_MIX_AIV' THEN 'MIX_AIV'
+        WHEN 'AI_CORE' THEN (SELECT max('AI_CORE') FROM tasks WHERE task_type = 'AI_VECTOR_CORE')
+        ELSE task_type
+    END AS task_type,
+    model_id, stream_id, task_id, context_id, connection_id, start_ns, duration_ns
+FROM tasks
+WHERE is_kernel;
+
+CREATE VIEW communication_slices AS FROM slices WHERE process IN ('HCCL', 'Communication');
+
+CREATE TABLE communication_ops AS
+SELECT
+    event_id AS seq, event_id AS op_key, pid, tid, name, group_name, group_hash,
+    model_id, connection_id, start_ns, duration_ns,
+    algorithm, data_type, element_count, group_size, relay, retry
+FROM communication_slices
+JOIN groups USING (pid, tid)
+ORDER BY event_id;
+
+-- The tracks of a group's planes follow the track of its ops. A piece belongs to the group's
+-- latest op that has started, or, where rounding puts it a little early, to the next one.
+CREATE VIEW communication_pieces AS
+WITH planes AS (
+    SELECT
+        tracks.pid, tracks.tid,
+        max(groups.tid) AS group_tid,
+        max(try_cast(regexp_extract(track_name, 'Plane (\d+)', 1) AS BIGINT)) AS plane_id
+    FROM events AS tracks
+    LEFT JOIN groups ON groups.pid = tracks.pid AND groups.tid < tracks.tid
+    WHERE phase = 'M' AND name = 'thread_name'
+    GROUP BY ALL
+),
+pieces AS (
+    SELECT
+        event_id, pid, group_tid, as_id(plane_id) AS plane_id, name AS piece_type,
+        src_position, dst_position, size_bytes, transport, link_type, start_ns, duration_ns
+    FROM communication_slices
+    ANTI JOIN groups USING (pid, tid)
+    LEFT JOIN planes USING (pid, tid)
+),
+spans AS (
+    SELECT pid, tid, op_key, start_ns, start_ns + duration_ns AS end_ns FROM communication_ops
+)
+SELECT
+    pieces.*,
+    CASE
+        WHEN pieces.start_ns + coalesce(pieces.duration_ns, 0) <= started.end_ns + {slack_ns}
+            THEN started.op_key
+        WHEN pieces.start_ns <= about_to.end_ns THEN about_to.op_key
+    END AS op_key
+FROM pieces
+ASOF LEFT JOIN spans AS started
+    ON started.pid = pieces.pid AND started.tid = group_tid AND started.start_ns <= pieces.start_ns
+ASOF LEFT JOIN spans AS about_to
+    ON about_to.pid = pieces.pid AND about_to.tid = group_tid
+    AND about_to.start_ns <= pieces.start_ns + {slack_ns}
+ORDER BY event_id;
+
+-- From the host to the device.
+
+-- Each end of a flow has the track and the start of the event that it is attached to. A flow's id
+-- is its kernel's start, which two kernels can share, so equal ids are paired in order.
+CREATE TABLE framework_links AS
+WITH ends AS (
+    SELECT
+        phase, flow_id, pid, tid, start_ns,
+        row_number() OVER (PARTITION BY phase, flow_id ORDER BY event_id) AS turn
+    FROM events
+    WHERE phase IN ('s', 'f') AND (category = 'async_npu' OR name LIKE '%\_to\_npu' ESCAPE '\')
+),
+innermost_ops AS (
+    SELECT pid, tid, start_ns, arg_min(event_id, (duration_ns, -event_id)) AS link_id
+    FROM framework_events
+    WHERE kind = 'op'
+    GROUP BY ALL
+),
+launched AS (
+    SELECT pid, tid, start_ns, arg_max(connection_id, duration_ns) AS connection_id
+    FROM (
+        SELECT pid, tid, start_ns, duration_ns, connection_id FROM tasks
+        UNION ALL
+        SELECT pid, tid, start_ns, duration_ns, connection_id FROM communication_ops
+    )
+    GROUP BY ALL
+)
+SELECT DISTINCT link_id, connection_id
+FROM (FROM ends JOIN innermost_ops USING (pid, tid, start_ns) WHERE phase = 's') AS tails
+JOIN (FROM ends JOIN launched USING (pid, tid, start_ns) WHERE phase = 'f') AS heads
+    USING (flow_id, turn)
+WHERE connection_id IS NOT NULL
+ORDER BY ALL;
+
+CREATE VIEW framework_calls AS
+SELECT
+    kind, name, start_ns, duration_ns, thread_id, link_id,
+    sequence_number, input_shapes, input_data_types
+FROM framework_events
+LEFT JOIN (SELECT DISTINCT link_id FROM framework_links) ON link_id = event_id
+WHERE kind IN ('op', 'queue', 'trace', 'mstx');

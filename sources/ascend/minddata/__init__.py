@@ -1,0 +1,1 @@
+"""MindSpore's data-pipeline files."""

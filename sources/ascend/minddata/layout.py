@@ -1,0 +1,35 @@
+"""Which data-pipeline files belong to which rank."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from rankhouse.sources.ascend.roles import Files, Role, ascend_source
+from rankhouse.sources.io.folders import Listing
+from rankhouse.sources.source import Source
+
+# Where a rank has both kinds of a file, the later one here wins.
+_PIPELINE_FILES = (
+    (Role.QUEUE, re.compile(r"dataset_iterator_profiling_(\d{1,9})\.txt")),
+    (Role.QUEUE, re.compile(r"device_queue_profiling_(\d{1,9})\.txt")),
+    (Role.GET_NEXT, re.compile(r"minddata_getnext_profiling_(\d{1,9})\.txt")),
+    (Role.GET_NEXT, re.compile(r"minddata_aicpu_(\d{1,9})\.txt")),
+)
+
+
+def pipeline_sources(folder: Listing, reached_as: Path) -> list[Source]:
+    """Return one source for each rank that has data-pipeline files in this folder."""
+    by_rank: dict[int, Files] = defaultdict(dict)
+    for role, pattern in _PIPELINE_FILES:
+        for path, name in folder.matches(pattern):
+            by_rank[int(name[1])][role] = (path,)
+    return [
+        ascend_source(
+            folder.path, reached_as, files, f"pipeline {rank}", rank, framework="mindspore"
+        )
+        for rank, files in sorted(by_rank.items())
+    ]
+
+
+def is_pipeline(source: Source) -> bool:
+    return source.label.startswith("pipeline")

@@ -1,0 +1,1 @@
+"""msprof's `PROF_*` folders."""

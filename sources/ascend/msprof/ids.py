@@ -1,0 +1,59 @@
+"""The ids by which msprof's `sqlite/` tables refer to each other's rows."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankhouse.sources.ascend.names import NO_ID
+from rankhouse.sources.batches import Columns, null_where
+from rankhouse.sources.io.sqlite.scan import Database, integer
+
+METRICS = "ai_core_metrics"
+TASK_IDS = {
+    "stream_id": integer("stream_id", required=True),
+    "task_id": integer("task_id", required=True),
+    "batch_id": integer("batch_id"),
+    "context_id": integer("context_id", "subtask_id"),
+}
+GRAPH_IDS = {"model_id": integer("model_id"), "index_id": integer("index_id")}
+_MULTIPLIER = 0x5851F42D4C957F2D
+
+
+@dataclass(frozen=True)
+class CounterIds:
+    """Which ids the counters carry. Without a batch, repeats of a task id pair up by order."""
+
+    batch: bool = True
+    context: bool = True
+
+    @classmethod
+    def of(cls, db: Database) -> "CounterIds":
+        def always_set(column: str) -> bool:
+            lacking = f"WHERE {column} IS NULL OR {column} < 0 LIMIT 1"
+            return column in db.columns(METRICS) and not db.select(METRICS, column, tail=lacking)
+
+        return cls(always_set("batch_id"), always_set("subtask_id") or always_set("context_id"))
+
+
+def fold(first: pa.Array, *others: pa.Array) -> pa.Array:
+    """Hash several integers into one. Two rows collide with odds of 2^-64."""
+    for part in others:
+        first = pc.add(pc.multiply(first, _MULTIPLIER), part)
+    return first
+
+
+def key_of(rows: Columns, ids: CounterIds | None = None) -> pa.Array:
+    """Hash a task's four ids, or those of them that the counters carry."""
+    ids = ids or CounterIds()
+    return fold(
+        *([rows["context_id"].fill_null(NO_ID)] if ids.context else []),
+        *([rows["batch_id"].fill_null(0)] if ids.batch else []),
+        rows["stream_id"],
+        rows["task_id"],
+    )
+
+
+def iteration_of(rows: Columns) -> pa.Array:
+    """Return the iteration. -1 (all were exported) and 0 (a static graph) become NULL."""
+    return null_where(rows["index_id"], pc.less(rows["index_id"], 1))

@@ -1,0 +1,1 @@
+"""The CSV files that both the frameworks and msprof write."""

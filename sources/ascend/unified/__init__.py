@@ -1,0 +1,1 @@
+"""The unified database, which both the frameworks and msprof write."""

@@ -1,0 +1,129 @@
+"""The unified profiler database: its string table, its enums and its device filter."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankhouse.schemas.arrow import TEXT
+from rankhouse.sources.ascend.columns import translate, translate_all
+from rankhouse.sources.batches import Columns, checked_duration, null_where
+from rankhouse.sources.io.errors import Notes, SourceError
+from rankhouse.sources.io.sqlite.file import SqliteFile
+from rankhouse.sources.io.sqlite.scan import Database, integer
+
+SPAN = {"start": integer("startNs", required=True), "end": integer("endNs", required=True)}
+
+
+def _numbered(names: str) -> dict[int, str]:
+    return dict(enumerate(names.split()))
+
+
+# For files that lack an enum table. A file's own table wins.
+_ENUMS: dict[str, dict[int, str]] = {
+    "ENUM_API_TYPE": {
+        5000: "runtime",
+        5500: "communication",
+        10000: "node",
+        15000: "model",
+        20000: "acl",
+        50001: "op",
+        50002: "queue",
+        50003: "trace",
+        50004: "mstx",
+    },
+    "ENUM_HCCL_DATA_TYPE": _numbered(
+        "INT8 INT16 INT32 FP16 FP32 INT64 UINT64 UINT8 UINT16 UINT32 FP64 BFP16 INT128"
+    ),
+    "ENUM_HCCL_LINK_TYPE": _numbered("ON_CHIP HCCS PCIE ROCE SIO HCCS_SW STANDARD_ROCE"),
+    "ENUM_HCCL_TRANSPORT_TYPE": _numbered("SDMA RDMA LOCAL"),
+}
+_NO_ENUM_VALUE = (255, 65534, 65535)
+
+
+class UnifiedDatabase(Database):
+    """`ascend_*_profiler*.db` or `msprof_*.db`."""
+
+    def __init__(self, path: Path, notes: Notes, scratch: Path, device: int | None) -> None:
+        super().__init__(path, notes, scratch)
+        self.scratch = scratch
+        self._device = device
+
+    @cached_property
+    def _strings(self) -> Mapping[int, str | None]:
+        has_columns = {"id", "value"} <= set(map(str.lower, self.columns("STRING_IDS")))
+        query = "SELECT id, CAST(value AS TEXT) FROM STRING_IDS"
+        strings = dict(self.rows(query)) if has_columns else {}
+        if not strings:
+            cause = "has no STRING_IDS table, so nothing in it has a name. Export it again"
+            raise SourceError(self.path, cause)
+        return strings
+
+    @cached_property
+    def _shares_file(self) -> bool:
+        if self._device is None:
+            return False
+        devices = devices_of(self)
+        # A device that ran nothing has a folder beside the file, but no row in it.
+        others = (self.path.parent / f"device_{each}" for each in devices if each != self._device)
+        return len(devices) > 1 or any(folder.is_dir() for folder in others)
+
+    def own_rows(self, table: str, task_column: str | None = None) -> str:
+        """Return the WHERE clause that leaves out other devices, by deviceId or through TASK."""
+        if not self._shares_file or not self.has(table):
+            return ""
+        own = f"deviceId = {self._device}"
+        if "deviceId" in self.columns(table):
+            return f"WHERE {own}"
+        if task_column and self.has("TASK"):
+            return f"WHERE {task_column} IN (SELECT {task_column} FROM TASK WHERE {own})"
+        return ""
+
+    def names(
+        self, ids: pa.Array, table: str, clean: Callable[[str], str] | None = None
+    ) -> pa.Array:
+        if ids.null_count == len(ids):
+            return pa.nulls(len(ids), TEXT)
+
+        def lookup(distinct: list[int]) -> list[str | None]:
+            if not all(map(self._strings.__contains__, distinct)):
+                message = f"{table} uses string ids that STRING_IDS lacks; those names are NULL"
+                self.notes.loss(self.path, message)
+            texts = list(map(self._strings.get, distinct))
+            return [text and clean(text) for text in texts] if clean else texts
+
+        return translate_all(ids, lookup)
+
+    def enum(self, ids: pa.Array, table: str, clean: Callable[[str], str] = str) -> pa.Array:
+        """Name each value; one that the enum does not know keeps its number."""
+        names = _ENUMS.get(table, {}) | dict(self.select(table, "id", "name"))
+        return translate(
+            ids,
+            lambda value: None if value in _NO_ENUM_VALUE else clean(str(names.get(value, value))),
+        )
+
+    def span(self, rows: Columns, table: str) -> dict[str, pa.Array]:
+        start = null_where(rows["start"], pc.less_equal(rows["start"], 0))
+        if start.null_count:
+            self.notes.loss(self.path, f"some rows of {table} have no start time")
+        duration = pc.subtract(rows["end"], start)
+        return {
+            "start_ns": start,
+            "duration_ns": checked_duration(duration, self.path, table, self.notes),
+        }
+
+
+def devices_of(database: SqliteFile) -> list[int]:
+    """List the devices of a unified profiler database."""
+    rows = database.select("NPU_INFO", "id")
+    if len(rows) != 1:
+        rows = database.select("TASK", "deviceId", tail="GROUP BY 1") or rows
+    return sorted({device for (device,) in rows if isinstance(device, int) and device >= 0})
+
+
+def list_devices(path: Path) -> list[int]:
+    with closing(SqliteFile(path)) as database:
+        return devices_of(database)

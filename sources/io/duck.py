@@ -1,0 +1,34 @@
+"""Open DuckDB so that it downloads nothing, and read its results and I/O errors."""
+
+import errno
+import os
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from rankhouse.schemas.errors import DISK_FULL
+
+
+def connect_offline(database: str = ":memory:", **config: Any) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(database, config={"autoinstall_known_extensions": False, **config})
+
+
+def connect_bounded(spill: Path, memory_bytes: int, threads: int = 1) -> duckdb.DuckDBPyConnection:
+    """Open a private database that writes to `spill` instead of growing past its memory."""
+    limits = {"threads": threads, "memory_limit": f"{memory_bytes}B", "temp_directory": str(spill)}
+    connection = connect_offline(":memory:", **limits)
+    return connection.execute(
+        "SET python_enable_replacements = false; SET enable_progress_bar = false"
+    )
+
+
+def as_records(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    names = [name for name, *_ in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def as_os_error(error: duckdb.Error) -> OSError:
+    """Recover the errno of an I/O error from its text, so that callers can tell a full disk."""
+    number = next((code for code in DISK_FULL if os.strerror(code) in str(error)), errno.EIO)
+    return OSError(number, str(error))

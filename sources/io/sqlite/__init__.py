@@ -1,0 +1,1 @@
+"""Read a SQLite file into Arrow without touching it."""

@@ -1,1 +1,0 @@
-"""Readers of the text formats: CSV, JSON and the MindSpore data-pipeline files."""

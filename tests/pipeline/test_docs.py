@@ -1,0 +1,61 @@
+"""The manual says what the product does."""
+
+import re
+import runpy
+
+import pytest
+from support import REPOSITORY, load, rows
+
+from rankhouse.cli.demo import generate_profiles
+from rankhouse.sources.io import limits
+
+DOCS = REPOSITORY / "docs"
+PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
+RECIPES = dict(
+    re.findall(
+        r"^## ([^\n]+)\n.*?```sql\n(.*?)```", (DOCS / "cookbook.md").read_text(), re.S | re.M
+    )
+)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    root = tmp_path_factory.mktemp("demo")
+    generate_profiles(root / "profiles")
+    load(root / "profiles", root / "warehouse")
+    return root / "warehouse"
+
+
+@pytest.mark.parametrize("question", RECIPES)
+def test_each_cookbook_query_has_an_answer_in_the_demo(demo, question):
+    answer = rows(demo, RECIPES[question])
+    assert answer
+    assert all(any(cell is not None for cell in column) for column in zip(*answer, strict=True))
+
+
+def test_the_cookbook_names_the_demos_planted_faults(demo):
+    stragglers = rows(demo, RECIPES["Who holds up the others, and on which machine?"])
+    assert [(row[0], row[3]) for row in stragglers] == [(5, "compute"), (2, "host")]
+    assert [row[:2] for row in rows(demo, RECIPES["Is a link slow?"])] == [(6, 7)]
+
+
+def test_the_generated_pages_are_current():
+    for path, text in runpy.run_path(str(DOCS / "generate.py"))["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text, "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_the_readme_lists_every_page(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+    assert page.parent != DOCS or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+def test_every_limit_is_stated():
+    stated = (DOCS / "inputs.md").read_text().split("## Limits")[1]
+    for name, value in vars(limits).items():
+        if name.endswith("_BYTES"):
+            size = f"{value // 2**30} GiB" if value >= 2**30 else f"{value // 2**20} MiB"
+            assert f" {size}" in stated, name
+        elif name.isupper():
+            assert f" {value:,} " in stated, name

@@ -1,0 +1,115 @@
+"""What tests use to reach the product: the real command, and a quick in-process ingest."""
+
+import csv
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import rankhouse
+from rankhouse.flows.options import IngestOptions
+from rankhouse.flows.pipeline.ingest import run_ingest
+from rankhouse.lookup import records
+from rankhouse.schemas import PUBLIC_TABLES
+from rankhouse.synthetic import Cluster
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+SHARED = REPOSITORY.parent / "shared"
+COMMAND = [sys.executable, "-m", "rankhouse"]
+SMALL = Cluster(ranks=3, steps=2, layers=1)
+
+
+def require(present, reason):
+    """Skip a test that lacks something. In CI, conftest.py turns every skip into a failure."""
+    if not present:
+        pytest.skip(reason)
+
+
+def cli(*arguments, **options):
+    """Run the real command in its own process."""
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+class InProcess:
+    """An executor without workers: none has to start, and a bug keeps its traceback."""
+
+    def __init__(self, slots=1, before=lambda work: None):
+        self.slots, self.most_threads = slots, 1
+        self._before, self._lock = before, threading.Lock()
+
+    def call(self, work):
+        with self._lock:
+            self._before(work)
+            return work.perform()
+
+    def close(self):
+        pass
+
+
+def load(paths, warehouse, workers=1, before_work=lambda work: None, **options):
+    """Ingest within this process. `before_work` may raise in place of a work item."""
+    return run_ingest(IngestOptions(paths, warehouse, **options), InProcess(workers, before_work))
+
+
+def query(warehouse, sql, *parameters):
+    """Give the rows as dictionaries."""
+    with closing(rankhouse.connect(warehouse)) as db:
+        return records(db, sql, parameters)
+
+
+def rows(warehouse, sql, *parameters):
+    """Give the rows as tuples."""
+    return [tuple(row.values()) for row in query(warehouse, sql, *parameters)]
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def profiler_db(capture):
+    (path,) = capture.glob("*/ascend_*.db")
+    return path
+
+
+def edit(database, script):
+    with closing(sqlite3.connect(database)) as db:
+        db.executescript(script)
+
+
+def files_in(folder):
+    """Give everything that a change to a tree could alter."""
+    return {
+        path.relative_to(folder): (path.stat().st_mode, path.is_file() and path.read_bytes())
+        for path in folder.rglob("*")
+    }
+
+
+def snapshot(warehouse):
+    """Give the content of every public table, in a form that ignores order and float noise."""
+    content = {}
+    with closing(rankhouse.connect(warehouse)) as db:
+        for table in PUBLIC_TABLES:
+            columns = ", ".join(
+                f"""format('{{:.9g}}', "{c.name}")""" if c.type == "DOUBLE" else f'"{c.name}"'
+                for c in table.catalog_columns
+            )
+            content[table.name] = db.execute(
+                f"SELECT count(*), sum(hash(row({columns})::VARCHAR)) FROM {table.name}"
+            ).fetchone()
+    return content
+
+
+def ranks_of(job):
+    """Give a generated job's capture folders, by rank."""
+    infos = job.glob("*/profiler_info_*.json")
+    return [path.parent for path in sorted(infos, key=lambda path: int(path.stem.split("_")[-1]))]
+
+
+def outcomes(result):
+    return [capture.outcome for capture in result.captures]

@@ -1,0 +1,1 @@
+"""Find the transforms, put them in order, fingerprint them and run them."""

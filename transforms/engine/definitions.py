@@ -1,0 +1,125 @@
+"""The files that define derived tables, helpers and rules. Each is named after what it defines.
+
+A declared table is computed by a SELECT in a `.sql` file, or by a `.py` file's function `compute`,
+which takes Arrow tables by name and returns one. A `.sql` file that starts with CREATE defines a
+helper instead: a macro, view or table that is made when a query needs it, and never stored.
+"""
+
+import ast
+import hashlib
+import re
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from rankhouse.schemas import TABLES
+from rankhouse.schemas.model import Stage
+from rankhouse.transforms.engine.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+# The Python that turns the rows of rules into results. A change to it changes those tables.
+ADVISOR_FILES = (ROOT / "engine/advisor.py", ROOT / "engine/rule.py")
+_FOLDERS = ("staging", "capture", "job", "views", "macros")
+_HELPER = re.compile(r"^CREATE (MACRO|VIEW|TABLE) (\w+(?:\(.*?\))?) AS( TABLE\b)?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Definition:
+    path: Path
+    text: str
+
+    @cached_property
+    def helper(self) -> re.Match[str] | None:
+        """The start of its CREATE statement, with the helper's kind and signature as groups."""
+        return _HELPER.search(self.text) if self.path.suffix == ".sql" else None
+
+    @property
+    def comment(self) -> str:
+        return " ".join(re.findall(r"^-- (.*)", self.text.partition("\nCREATE")[0], re.MULTILINE))
+
+    @cached_property
+    def uses(self) -> frozenset[str]:
+        """Every name that it mentions: its inputs, but also functions and settings."""
+        if self.path.suffix == ".py":
+            return frozenset(
+                parameter.arg
+                for node in ast.parse(self.text).body
+                if isinstance(node, ast.FunctionDef) and node.name == "compute"
+                for parameter in node.args.args
+            )
+        # Imported here, so that an ingest with nothing to do never loads DuckDB.
+        from rankhouse.transforms.engine.parser import names_used_by
+
+        if not self.helper:
+            return names_used_by(self.text)
+        is_expression = self.helper[1] == "MACRO" and not self.helper[3]
+        return names_used_by(("SELECT " if is_expression else "") + self.text[self.helper.end() :])
+
+
+@cache
+def definitions() -> dict[str, Definition]:
+    paths = sorted(path for folder in _FOLDERS for path in (ROOT / folder).rglob("*.*"))
+    return {
+        path.stem: Definition(path, path.read_text("utf-8"))
+        for path in paths
+        if path.suffix in (".sql", ".py") and path.stem != "__init__"
+    }
+
+
+@cache
+def built_in_rules() -> dict[str, str]:
+    return {path.stem: path.read_text("utf-8") for path in sorted(ROOT.glob("rules/*/*.sql"))}
+
+
+def published_macros() -> dict[str, Definition]:
+    return {
+        name: each
+        for name, each in definitions().items()
+        if each.path.parents[1] == ROOT and each.path.parent.name == "macros"
+    }
+
+
+def known(names: Iterable[str]) -> list[str]:
+    """Keep the names of declared tables and of helpers."""
+    return sorted(name for name in names if name in TABLES or name in definitions())
+
+
+def inputs_of(name: str) -> list[str]:
+    return known(definitions()[name].uses) if name in definitions() else []
+
+
+def is_stored(name: str) -> bool:
+    return name in TABLES and TABLES[name].stage is not Stage.VIEW
+
+
+def creation_order(names: Iterable[str], existing: Container[str]) -> Iterator[str]:
+    """Yield what must be created for these names to work, each after its own inputs.
+
+    The caller adds each name to `existing` before it asks for the next.
+    """
+    for name in names:
+        if name not in existing:
+            if not is_stored(name):
+                yield from creation_order(inputs_of(name), existing)
+            yield name
+
+
+def digest(*content: object) -> str:
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+
+
+@cache
+def built_in_version() -> str:
+    """Return a digest of every definition and declaration. It needs no parsing, so it is quick."""
+    return digest(
+        [definition.text for definition in definitions().values()],
+        built_in_rules(),
+        [path.read_bytes() for path in ADVISOR_FILES],
+        [(table.name, table.doc, table.key, table.columns) for table in TABLES.values()],
+    )
+
+
+def version_with(settings: Settings) -> str:
+    """Tables made with this version are current. Otherwise their fingerprints tell which are."""
+    return digest(built_in_version(), settings.variables(), settings.own_rules)

@@ -1,0 +1,121 @@
+"""A DuckDB connection that sees the tables of some captures of one job, within a memory limit."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from rankhouse.schemas import TABLES
+from rankhouse.schemas.arrow import from_records
+from rankhouse.schemas.model import Grain, Table
+from rankhouse.sources.io.duck import as_os_error, as_records, connect_bounded
+from rankhouse.transforms.engine.definitions import creation_order, definitions, is_stored
+from rankhouse.transforms.engine.settings import Settings
+from rankhouse.transforms.engine.sql_text import (
+    TableFile,
+    cast,
+    literal,
+    select_files,
+    with_formulas,
+)
+
+_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION V2"
+_ROW_GROUP_CELLS = 3_000_000
+
+
+class Session:
+    """Each table, helper and macro is created when it is first needed."""
+
+    def __init__(
+        self,
+        job: str,
+        files: Mapping[str, Sequence[TableFile]],
+        settings: Settings,
+        scratch: Path,
+        memory_bytes: int,
+        threads: int = 1,
+    ) -> None:
+        self.settings = settings
+        self._job = job
+        self._files = dict(files)
+        self._created: set[str] = set()
+        self._connection = connect_bounded(scratch / "spill", memory_bytes, threads)
+        self.execute("SET parquet_metadata_cache = true; SET enable_external_file_cache = false")
+        for name, value in settings.variables().items():
+            self.execute(f"SET VARIABLE {name} = {literal(value)}")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
+        try:
+            return self._connection.execute(sql)
+        except duckdb.IOException as error:
+            raise as_os_error(error) from error
+
+    def is_one_select(self, sql: str) -> bool:
+        statements = self._connection.extract_statements(sql)
+        return [statement.type for statement in statements] == [duckdb.StatementType.SELECT]
+
+    def records(self, sql: str) -> list[dict[str, Any]]:
+        """Fetch a small result."""
+        return as_records(self.execute(sql))
+
+    def as_arrow(self, table: str) -> pa.Table:
+        return self._connection.sql(f"FROM {table}").to_arrow_table()
+
+    def provide(self, table: Table, records: Sequence[Mapping[str, Any]]) -> None:
+        """Fill a table from memory instead of from files."""
+        self._connection.register("_rows", from_records(table, records))
+        self.execute(f"CREATE TABLE {table.name} AS SELECT {with_formulas(table)} FROM _rows")
+        self._created.add(table.name)
+
+    def need(self, names: Iterable[str]) -> None:
+        for name in creation_order(names, self._created):
+            if name in TABLES:
+                statement = f"CREATE VIEW {name} AS {self._rows_of(TABLES[name])}"
+            else:
+                statement = definitions()[name].text
+            # DuckDB would otherwise plan each view twice: here, and in the query that reads it.
+            self.execute(
+                statement.replace(f"VIEW {name} AS", f"VIEW {name} WITH (defer_binding) AS", 1)
+            )
+            self._created.add(name)
+
+    def _rows_of(self, table: Table) -> str:
+        if is_stored(table.name):
+            return select_files(table, self._files.get(table.name, ()))
+        return f"SELECT {cast(table.columns)} FROM (\n{definitions()[table.name].text}\n)"
+
+    def store(self, table: Table, rows: str | pa.Table, path: Path) -> int:
+        """Write a query's or an Arrow table's rows as the declared table, and count them.
+
+        This adds `job` and `rank`, casts and sorts. Without rows, it leaves no file.
+        """
+        if not isinstance(rows, str):
+            self._connection.register("_rows", rows)
+            rows = "FROM _rows"
+        if table.grain is Grain.CAPTURE:
+            own = f"SELECT COLUMNS(lambda name: name NOT IN ('job', 'rank')) FROM (\n{rows}\n)"
+            source = f"({own}) JOIN (SELECT job, rank, capture FROM _captures) USING (capture)"
+        else:
+            own = f"COLUMNS(lambda name: name != 'job') FROM (\n{rows}\n)"
+            source = f"(SELECT {literal(self._job)} AS job, {own})"
+        order = [*(column.name for column in table.grain.value[1:]), *table.key]
+        group_rows = _ROW_GROUP_CELLS // len(table.columns)
+        ((count,),) = self.execute(
+            f"""COPY (SELECT {cast(table.stored_columns)} FROM {source}
+                ORDER BY {", ".join(f'"{name}"' for name in order)})
+            TO {literal(str(path))}
+            ({_PARQUET}, ROW_GROUP_SIZE {group_rows}, WRITE_BLOOM_FILTER false)"""
+        ).fetchall()
+        if not count:
+            path.unlink()
+        self._files[table.name] = [TableFile(path)] if count else []
+        for name in self._created - TABLES.keys():  # frees the memory of the helper tables
+            if (helper := definitions()[name].helper) and helper[1] != "MACRO":
+                self.execute(f"DROP {helper[1]} {name}")
+                self._created.remove(name)
+        return int(count)

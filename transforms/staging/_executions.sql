@@ -1,0 +1,62 @@
+-- One row per execution of a kernel or communication op, with the key of its description.
+-- A replayed graph repeats its task ids. Its executions pair with their descriptions in order if
+-- there are equally many of each. Otherwise the last description serves for all.
+CREATE TABLE _executions AS
+WITH descriptions AS (
+    SELECT
+        capture, task_key,
+        seq AS kernel_seq,
+        counter_key, kind, model_id, iteration_id,
+        row_number() OVER (PARTITION BY capture, task_key ORDER BY seq) AS occurrence
+    FROM _kernels
+    WHERE task_key IS NOT NULL
+),
+
+executions AS (
+    SELECT
+        capture, task_key, start_ns, end_ns, duration_ns, stream_id, task_id, context_id,
+        model_id, iteration_id, connection_id,
+        CASE
+            WHEN count(*) OVER same_task = described THEN row_number() OVER same_task
+            ELSE described
+        END AS occurrence,
+        connection_id IN (lag(connection_id) OVER same_task, lead(connection_id) OVER same_task)
+            AS is_replay
+    FROM tasks
+    JOIN (SELECT capture, task_key, max(occurrence) AS described FROM descriptions GROUP BY ALL)
+        USING (capture, task_key)
+    -- The row without a context only wraps the real ones.
+    WHERE group_kind IN ('regular', 'static_graph')
+        OR (group_kind IN ('mix', 'ffts') AND context_id IS NOT NULL)
+    WINDOW same_task AS (
+        PARTITION BY capture, task_key ORDER BY start_ns, seq
+        ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
+    )
+)
+
+SELECT
+    executions.* EXCLUDE (occurrence) REPLACE (
+        coalesce(executions.model_id, descriptions.model_id) AS model_id
+    ),
+    descriptions.iteration_id AS described_iteration,
+    kernel_seq, counter_key, kind
+FROM executions
+JOIN descriptions USING (capture, task_key, occurrence)
+WHERE kind != 'label'
+
+UNION ALL BY NAME
+
+SELECT
+    capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, stream_id, task_id,
+    context_id, model_id, iteration_id, connection_id, step, seq AS kernel_seq, counter_key,
+    kind
+FROM _kernels
+WHERE task_key IS NULL AND kind != 'label'
+
+UNION ALL BY NAME
+
+SELECT
+    capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, model_id, connection_id,
+    step, seq AS op_id, 'communication' AS kind,
+    count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1 AS is_replay
+FROM _communication_ops

@@ -1,0 +1,40 @@
+-- _link_traffic: one row per step, link and class of packet size.
+-- The vendor's matrix stands in for link types that have no timed transfers. That includes RDMA,
+-- whose pieces time only the start of a send.
+WITH transfers AS (
+    SELECT
+        capture, op.step, group_hash, src_position,
+        coalesce(dst_position, src_position) AS dst_position,
+        if(coalesce(dst_position, src_position) = src_position, 'LOCAL', link_type) AS link_type,
+        piece.size_bytes AS packet_bytes,
+        piece.size_bytes,
+        piece.duration_ns AS transit_ns
+    FROM communication_pieces AS piece
+    JOIN communication_ops AS op USING (capture, op_id)
+    WHERE _piece_activity(piece_type) = 'transfer'
+        AND piece.size_bytes IS NOT NULL
+        AND piece.duration_ns IS NOT NULL
+),
+
+mean_packets AS (
+    SELECT capture, step, group_hash, link_type, sum(size_bytes) / nullif(sum(packets), 0) AS bytes
+    FROM communication_bandwidth
+    GROUP BY ALL
+),
+
+traffic AS (
+    SELECT * FROM transfers
+    UNION ALL BY NAME
+    SELECT vendor.* EXCLUDE (job, rank), coalesce(bytes, size_bytes) AS packet_bytes
+    FROM _vendor_links AS vendor
+    ANTI JOIN (SELECT DISTINCT capture, link_type FROM transfers) USING (capture, link_type)
+    LEFT JOIN mean_packets USING (capture, step, group_hash, link_type)
+)
+
+SELECT
+    capture, step, group_hash, src_position, dst_position, link_type,
+    CASE WHEN packet_bytes >= 1e6 THEN floor(log2(packet_bytes / 1e6) / 2) END AS size_class,
+    sum(size_bytes) AS size_bytes,
+    sum(transit_ns) AS transit_ns
+FROM traffic
+GROUP BY ALL

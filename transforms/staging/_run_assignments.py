@@ -1,0 +1,134 @@
+"""_run_assignments: one row per capture, with the run that it was taken in.
+
+No file says which captures were taken together. A capture joins a run if their times overlap, its
+steps do not contradict that, and the run does not have its rank yet. The clocks of two hosts may
+differ by more than a capture lasts, so a gap in time is forgiven when other evidence agrees: the
+same step numbers, or a group name that is new at every launch.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+_SKEW_OF_UNKNOWN_HOSTS_NS = 60 * 10**9
+_SKEW_OF_OTHER_HOSTS_NS = 900 * 10**9
+_SKEW_WORTH_A_WARNING_NS = 5 * 10**9
+Row = dict[str, Any]
+
+
+@dataclass
+class _Run:
+    first: Row
+    by_rank: dict[int, Row] = field(default_factory=dict)
+    by_host: dict[str, tuple[int, int]] = field(default_factory=dict)
+    launch_names: set[str] = field(default_factory=set)
+    span: tuple[int, int] | None = None
+    steps: tuple[int, int] | None = None
+
+    def add(self, row: Row) -> None:
+        self.by_rank[row["rank"]] = row
+        self.launch_names.update(row["launch_names"] or ())
+        if row["status"] == "failed":
+            return
+        if span := _span(row):
+            self.span = _widened(self.span, span)
+            if row["host"]:
+                self.by_host[row["host"]] = _widened(self.by_host.get(row["host"]), span)
+        if steps := _steps(row):
+            self.steps = _widened(self.steps, steps)
+
+    def distance(self, row: Row) -> float | None:
+        """Return how many ns the capture lies from this run, or None if it cannot belong to it."""
+        if row["collection"] and row["collection"] == self.first["collection"]:
+            return 0
+        if len({row["framework"], self.first["framework"]} - {None}) > 1:
+            return None
+        span, steps = _span(row), _steps(row)
+        if steps and self.steps and _gap(steps, self.steps) > 0:
+            return None
+        if span is None or self.span is None:
+            alike = span is None and self.span is None
+            return math.inf if alike or steps or row["status"] == "failed" else None
+        gap = _gap(span, self.by_host.get(row["host"], self.span))
+        if row["status"] == "failed":
+            # Only the start and end of its profiling session are known.
+            return gap if gap <= _SKEW_OF_UNKNOWN_HOSTS_NS else None
+        same_steps = steps is not None and self.steps is not None
+        return gap if gap == 0 or (same_steps and gap <= self._possible_skew(row)) else None
+
+    def shares_launch(self, row: Row) -> bool:
+        return not self.launch_names.isdisjoint(row["launch_names"] or ())
+
+    def _possible_skew(self, row: Row) -> float:
+        if self.shares_launch(row):
+            return math.inf
+        if row["host"] in self.by_host:
+            return 0
+        return (
+            _SKEW_OF_OTHER_HOSTS_NS if row["host"] and self.by_host else _SKEW_OF_UNKNOWN_HOSTS_NS
+        )
+
+
+def compute(_run_evidence: pa.Table) -> pa.Table:
+    runs: list[_Run] = []
+    rows = _run_evidence.to_pylist()
+    for row in rows:
+        near = [(gap, run) for run in reversed(runs) if (gap := run.distance(row)) is not None]
+        free = [(gap, run) for gap, run in near if row["rank"] not in run.by_rank]
+        for _, run in near:
+            twin = run.by_rank.get(row["rank"])
+            if twin and _overlap(twin, row):
+                row["doubt"] = (
+                    f"claims rank {row['rank']} at the same time as {twin['path']}. Both are kept, "
+                    "in different runs. If they are different jobs, ingest each with its own --job"
+                )
+        if free:
+            gap, run = min(free, key=lambda choice: choice[0])
+            if (
+                _SKEW_WORTH_A_WARNING_NS < gap < math.inf
+                and row["status"] != "failed"
+                and not run.shares_launch(row)
+            ):
+                row["doubt"] = (
+                    f"lies {gap / 1e9:,.1f} s from the other ranks of its run, and is taken to "
+                    "have a skewed clock since its steps are theirs. If it is from another "
+                    "launch, ingest it with its own --job"
+                )
+            run.add(row)
+        else:
+            runs.append(_Run(row))
+            runs[-1].add(row)
+
+    runs.sort(key=lambda run: run.first["start_ns"] or math.inf)
+    return pa.Table.from_pylist(
+        [
+            {"capture": row["capture"], "run": number, "doubt": row.get("doubt")}
+            for number, run in enumerate(runs, start=1)
+            for row in run.by_rank.values()
+        ]
+    )
+
+
+def _span(row: Row) -> tuple[int, int] | None:
+    if row["start_ns"] is None:
+        return None
+    return row["start_ns"], max(row["start_ns"], row["end_ns"] or 0)
+
+
+def _steps(row: Row) -> tuple[int, int] | None:
+    return None if row["first_step"] is None else (row["first_step"], row["last_step"])
+
+
+def _widened(old: tuple[int, int] | None, new: tuple[int, int]) -> tuple[int, int]:
+    return new if old is None else (min(old[0], new[0]), max(old[1], new[1]))
+
+
+def _gap(one: tuple[int, int], other: tuple[int, int]) -> int:
+    return max(0, one[0] - other[1], other[0] - one[1])
+
+
+def _overlap(one: Row, other: Row) -> bool:
+    spans = [span for span in (_span(one), _span(other)) if span]
+    return len(spans) == 2 and _gap(*spans) == 0
