@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [SECTION...] [--work DIR] [--repeats N]
 
-All sections take about 20 minutes on two cores, and 7 GB of disk.
+All sections take about 15 minutes on two cores, and 7 GB of disk.
 """
 
 import argparse
