@@ -5,11 +5,13 @@ import importlib.util
 import shutil
 import sys
 import tempfile
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
+from duckdb import DuckDBPyRelation as Relation
 
 from rankhouse.schemas import PUBLIC_TABLES
 from rankhouse.schemas.errors import RankhouseError
@@ -26,43 +28,52 @@ _UNLIMITED_WIDTH = 100_000
 
 def write_result(db: Connection, query: str, format_name: str, output: Path | None) -> None:
     try:
-        db, result = _bind(db, query)
-        if result is None:
-            return  # a statement such as SET
-        if format_name == "table":
-            _draw(result, output)
-        else:
-            _copy(db, result, format_name, output)
+        statements = db.extract_statements(query)
+        for statement in statements:
+            with _prepared(db, statement) as result:
+                if result is None:
+                    continue  # such as SET
+                if statement is not statements[-1]:
+                    result.fetchall()  # only the last result is written, but any can fail
+                elif format_name == "table":
+                    _draw(result, output)
+                else:
+                    _copy(db, result, format_name, output)
     except duckdb.CatalogException as error:
         raise RankhouseError(f"{error}\n`rankhouse tables` lists the tables") from error
     except duckdb.Error as error:
         raise RankhouseError(str(error)) from error
 
 
-def _bind(db: Connection, query: str) -> tuple[Connection, duckdb.DuckDBPyRelation | None]:
-    """Prepare a query. If it joins `captures` to get `run`, hide the other tables' own `run`."""
+@contextmanager
+def _prepared(db: Connection, statement: duckdb.Statement) -> Iterator[Relation | None]:
+    """Prepare a statement. If it joins `captures` to get `run`, hide the other tables' own."""
     try:
-        return db, db.sql(query)
+        result = db.sql(statement)
     except duckdb.BinderException as error:
         if 'ambiguous reference to column name "run"' not in str(error).lower():
             raise
-    other = db.cursor().execute("SET search_path = 'memory.main,warehouse.main'")
+    else:
+        yield result
+        return
     for name in (table.name for table in PUBLIC_TABLES if table.gains_run):
         rows = f"SELECT * EXCLUDE (run) FROM warehouse.{name}"
-        other.execute(f"CREATE OR REPLACE VIEW memory.{name} AS {rows}")
-    return other, other.sql(query)
+        db.execute(f"CREATE OR REPLACE VIEW memory.{name} AS {rows}")
+    db.execute("SET search_path = 'memory.main,warehouse.main'")
+    try:
+        yield db.sql(statement)
+    finally:
+        db.execute("USE warehouse")
 
 
-def _draw(result: duckdb.DuckDBPyRelation, output: Path | None) -> None:
+def _draw(result: Relation, output: Path | None) -> None:
     with output.open("w", encoding="utf-8") if output else nullcontext(sys.stdout) as file:
         width = shutil.get_terminal_size().columns if file.isatty() else _UNLIMITED_WIDTH
         with redirect_stdout(file):
             result.show(max_rows=_TABLE_ROWS, max_width=width, max_col_width=200)
 
 
-def _copy(
-    db: Connection, result: duckdb.DuckDBPyRelation, format_name: str, output: Path | None
-) -> None:
+def _copy(db: Connection, result: Relation, format_name: str, output: Path | None) -> None:
     db.register("_result", result)
     columns = [
         _lossless('"{}"'.format(name.replace('"', '""')), column_type, format_name)

@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 from support import COMMAND, cli, edit, files_in, load, profiler_db, ranks_of, rows
 
+import rankhouse
 from rankhouse.cli import main
+from rankhouse.querying import write_result
 
 
 @pytest.fixture
@@ -111,6 +113,17 @@ def test_a_query_that_joins_captures_for_its_run_still_works(real_warehouse, run
     sql = f"SELECT DISTINCT run, is_matmul('Add') FROM {table} JOIN captures USING (capture)"
     status, output, _ = run("sql", "-w", real_warehouse, sql, "--format", "csv")
     assert (status, output.splitlines()[1:]) == (0, ["1,false"])
+
+
+def test_such_a_query_sees_the_sessions_variables_and_leaves_the_tables_as_they_were(
+    real_warehouse, capfd
+):
+    joined = "FROM steps JOIN captures USING (job, capture) WHERE job = getvariable('name')"
+    with rankhouse.connect(real_warehouse) as db:  # one connection, as at the prompt
+        write_result(db, "SET VARIABLE name = 'db-level1'", "csv", None)
+        write_result(db, f"CREATE TEMP TABLE t (x INT); SELECT DISTINCT run {joined}", "csv", None)
+        write_result(db, "SELECT DISTINCT run FROM steps", "csv", None)
+    assert capfd.readouterr().out.split()[-4:] == ["run", "1", "run", "1"]
 
 
 def test_json_stays_valid_without_rows_and_with_nan(real_warehouse, run):
