@@ -71,7 +71,7 @@ class IngestOptions:
     memory: str | int = _flag(
         _COMPUTING, "SIZE", "memory for each worker (default: 2GB)", default="2GB"
     )
-    rules: PathName | None = _flag(
+    rules: PathName | None = _flag(  # noqa: RUF009 (it returns a dataclass field)
         _COMPUTING,
         "DIR",
         'a folder of your own advisor rules; the warehouse remembers it, and "" forgets it',

@@ -4,7 +4,18 @@ from functools import partial
 
 from rankhouse.schemas import columns as c
 from rankhouse.schemas.facts import fact_columns
-from rankhouse.schemas.model import Column, Grain, Stage, Table, flag, integer, text
+from rankhouse.schemas.model import (
+    CAPTURE,
+    RANK,
+    RUN,
+    Column,
+    Grain,
+    Stage,
+    Table,
+    flag,
+    integer,
+    text,
+)
 
 _in_manifest = partial(Table, Stage.BASE, Grain.CAPTURE)
 _per_job = partial(Table, Stage.JOB)
@@ -47,7 +58,7 @@ CAPTURES = _per_job(
     "captures",
     "One row per capture: one profiling window of one rank on one device.",
     (),
-    c.RUN,
+    RUN,
     *fact_columns(public=True),
     *c.EXTENT,
     integer("steps", "Rows in step_breakdown."),
@@ -60,7 +71,7 @@ PROBLEMS = _per_job(
     "problems",
     "One row per thing that was skipped or doubted.",
     ("severity", "path", "message"),
-    *(*_PROBLEM, c.RANK, c.CAPTURE),
+    *(*_PROBLEM, RANK, CAPTURE),
 )
 
 CAPTURE_RULE_RESULTS = Table(
@@ -77,7 +88,7 @@ RUN_RULE_RESULTS = _per_job(
     "_run_rule_results",
     "One row per finding of a rule on a run, or one row if it has none.",
     ("rule", "rank", "evidence"),
-    *(c.RANK, *_RESULT),
+    *(RANK, *_RESULT),
 )
 
 FINDINGS = _per_job(
@@ -97,5 +108,5 @@ CHECKS = _per_job(
     "checks",
     "One row per advisor rule on a capture. It shows which rules could not run, and why.",
     ("rule",),
-    *(_RULE, _OUTCOME, _REASON, c.RUN),
+    *(_RULE, _OUTCOME, _REASON, RUN),
 )

@@ -1,9 +1,7 @@
 """Columns that several tables share, each defined once."""
 
-from rankhouse.schemas.model import Column, Grain, integer, real, text
+from rankhouse.schemas.model import Column, integer, real, text
 
-_, RANK, CAPTURE = Grain.CAPTURE.value
-_, RUN = Grain.RUN.value
 SEQ = integer("seq", "Position of the row in its source, from 0.")
 STEP = integer("step", "Training step; -1 if the capture marks none, NULL outside every step.")
 TIME = integer("time_ns", "When it was recorded, in ns since the Unix epoch.")

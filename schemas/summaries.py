@@ -3,7 +3,18 @@
 from functools import partial
 
 from rankhouse.schemas import columns as c
-from rankhouse.schemas.model import Grain, Stage, Table, flag, integer, integers, real, text
+from rankhouse.schemas.model import (
+    RANK,
+    RUN,
+    Grain,
+    Stage,
+    Table,
+    flag,
+    integer,
+    integers,
+    real,
+    text,
+)
 
 _of_run = partial(Table, Stage.JOB, Grain.RUN)
 _of_capture = partial(Table, Stage.JOB, Grain.CAPTURE)
@@ -35,7 +46,7 @@ COLLECTIVE_WAITS = _of_capture(
     "One row per rank in a communication op matched across ranks: its wait and its transit. "
     "Both come from durations, so the clocks need not agree. Groups of one are left out.",
     ("collective_id",),
-    c.RUN,
+    RUN,
     _COLLECTIVE_ID,
     c.OP_ID,
     *c.MATCHED_OP,
@@ -99,7 +110,7 @@ LINKS = _of_capture(
     "links",
     "The link matrix: one row per step, group and peer that a rank moved data with.",
     ("step", "group_hash", "dst_position", "link_type"),
-    c.RUN,
+    RUN,
     *c.LINK,
     _DST_RANK,
     *c.TRAFFIC,
@@ -111,7 +122,7 @@ LINK_HEALTH = _of_capture(
     "One row per link of a rank, against the run's other links of that type at similar packet "
     "sizes. Packets under 1 MB are left out.",
     ("dst_rank", "dst_position", "link_type"),
-    c.RUN,
+    RUN,
     _DST_RANK,
     integer("dst_position", "Position of the peer in its group, where dst_rank is NULL."),
     *c.TRAFFIC,
@@ -127,7 +138,7 @@ STRAGGLERS = _of_run(
     "One row per rank of a run, profiled or not: how much it kept the others waiting, and why. "
     "Ranks are compared within their pipeline stage. Times are sums over the run.",
     ("rank",),
-    c.RANK,
+    RANK,
     flag("profiled", "The run has data from this rank."),
     integer("wait_caused_ns", "Other members' summed wait in the ops that it reached last."),
     text(

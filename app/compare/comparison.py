@@ -164,7 +164,11 @@ def _op_change(key: _Key, base: _Cost, new: _Cost) -> OpChange:
         from_count_ns = change.change_ns
     return OpChange(
         **asdict(change),
-        **{name: getattr(key, name) for name in _Key._fields if name not in ("name", "whole_type")},
+        kind=key.kind,
+        task_type=key.task_type,
+        input_shapes=key.input_shapes,
+        input_data_types=key.input_data_types,
+        group=key.group,
         status=status,
         base_calls=base.calls,
         new_calls=new.calls,

@@ -10,11 +10,31 @@ from .cluster import Cluster
 from .data_pipeline import write_data_pipeline
 from .msprof import write_msprof_cluster
 from .simulation import simulate
-from .timeline import Group
+from .timeline import (
+    CommunicationOp,
+    DeviceTask,
+    Group,
+    HostCall,
+    Kernel,
+    MemoryBlock,
+    MemoryUse,
+    Piece,
+    RankTimeline,
+    Step,
+)
 
 __all__ = [
     "Cluster",
+    "CommunicationOp",
+    "DeviceTask",
     "Group",
+    "HostCall",
+    "Kernel",
+    "MemoryBlock",
+    "MemoryUse",
+    "Piece",
+    "RankTimeline",
+    "Step",
     "simulate",
     "write_cluster",
     "write_data_pipeline",

@@ -99,7 +99,12 @@ class Pipeline:
         threads = max(1, min(self._executor.most_threads, self._executor.slots // (len(jobs) or 1)))
         summaries = [
             SummariseJob(
-                *self._context(), job.name, [*job.captures.values()], job.file_sets, threads
+                *self._context(),
+                job.name,
+                [*job.captures.values()],
+                job.batches,
+                job.summary,
+                threads,
             )
             for job in jobs
         ]

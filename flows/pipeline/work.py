@@ -184,7 +184,8 @@ class RefreshBatch(_Work):
 class SummariseJob(_Work):
     """Bring the tables that span a job's ranks up to date."""
 
-    file_sets: Sequence[FileSet]  # its batches, and last its summary so far
+    batches: Sequence[FileSet]
+    summary: FileSet
     threads: int
 
     @property
@@ -192,8 +193,9 @@ class SummariseJob(_Work):
         return f"summarise {self.job}"
 
     def perform(self) -> FileSet:
+        file_sets = [*self.batches, self.summary]
         with (
             tempfile.TemporaryDirectory(dir=self.scratch) as scratch,
-            self._session(scratch, self.file_sets, self.captures, self.threads) as session,
+            self._session(scratch, file_sets, self.captures, self.threads) as session,
         ):
-            return self._update(session, self.file_sets[-1], Stage.JOB, self._new_folder("summary"))
+            return self._update(session, self.summary, Stage.JOB, self._new_folder("summary"))

@@ -12,12 +12,7 @@ from rankhouse.schemas.bookkeeping import CAPTURE_RULE_RESULTS, RUN_RULE_RESULTS
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.schemas.facts import FRAMEWORKS, VENDORS
 from rankhouse.schemas.model import Grain, Stage, Table
-from rankhouse.transforms.engine.definitions import (
-    Definition,
-    built_in_rules,
-    definitions,
-    inputs_of,
-)
+from rankhouse.transforms.engine.definitions import built_in_rules, definitions, inputs_of
 from rankhouse.transforms.engine.settings import Settings
 
 _KEYS = "title|scope|needs|ranks|vendors|frameworks|cann_version|framework_version|advice"
@@ -57,8 +52,10 @@ class Rule:
     @cached_property
     def uses(self) -> set[str]:
         """The names in it, except those of the tables that are made after it."""
+        from rankhouse.transforms.engine.parser import names_used_by  # DuckDB is slow to import
+
         try:
-            names = Definition(Path("rule.sql"), self.sql).uses
+            names = names_used_by(self.sql)
         except RecursionError:  # nested too deeply to look through, so it may use anything
             names = frozenset((*TABLES, *definitions()))
         needed = {need.partition(".")[0] for need in self.needs}
