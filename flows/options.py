@@ -43,6 +43,7 @@ class Mode:
     needs_captures: bool = True  # a folder without any is an error
     fails_changing_captures: bool = True  # otherwise one that changes while it is read waits
     rechecks_unchanged: bool = True  # tries failed captures again, and renames archives' jobs
+    rereads_broken: bool = False  # reads a capture with errors again, even if it is unchanged
 
 
 @dataclass

@@ -24,6 +24,8 @@ class CaptureResult:
     path: str
     outcome: Outcome
     problems: tuple[Problem, ...] = ()  # of an unchanged capture, the errors that still stand
+    status: str | None = None  # as in `captures`: `partial` has rows, although a file has failed
+    settles_at: float | None = None  # of a waiting capture: the time.time() from which it may load
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,9 @@ class Pipeline:
             if capture.errors:
                 outcome = "waiting" if capture.id in waiting else "failed"
             problems = capture.reload_problems or (*capture.problems, *losses)
-            yield CaptureResult(job, capture.facts.rank, capture.facts.path, outcome, problems)
+            facts = capture.facts
+            status = "partial" if losses else facts.status
+            yield CaptureResult(job, facts.rank, facts.path, outcome, problems, status)
 
     def _run_phase(
         self, phase: str, items: Sequence[Work[R]]

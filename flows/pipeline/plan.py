@@ -94,8 +94,9 @@ class Plan:
         stays = stored and (job == self._stored_job[key] or stored.reload_problems)
         if stored and stays and not self._needs_reading(stored, stamp):
             self._skip_unchanged(stored)
-        elif self._is_unsettled(stamp, None if source.unpacked else source.folder):
-            self.skipped.append(CaptureResult(job, source.rank, source.path, "waiting"))
+        elif until := self._unsettled_until(stamp, None if source.unpacked else source.folder):
+            waiting = CaptureResult(job, source.rank, source.path, "waiting", settles_at=until)
+            self.skipped.append(waiting)
             message = f"{Path(source.path).name}: is still being written, and waits to settle"
             yield Problem(source.path, "warning", message)
         else:
@@ -128,8 +129,9 @@ class Plan:
             for capture in stored:
                 self._skip_unchanged(capture)
             return None
-        if self._is_unsettled(stamp):
-            self.skipped.append(CaptureResult(printable(path.name), None, shown, "waiting"))
+        if until := self._unsettled_until(stamp):
+            waiting = CaptureResult(printable(path.name), None, shown, "waiting", settles_at=until)
+            self.skipped.append(waiting)
             return None
         try:
             found = find_in_archive(path, Path(tempfile.mkdtemp(dir=self._writer.scratch())))
@@ -143,7 +145,9 @@ class Plan:
 
     def _skip_unchanged(self, capture: Capture) -> None:
         job, facts = self._stored_job[capture.id], capture.facts
-        self.skipped.append(CaptureResult(job, facts.rank, facts.path, "unchanged", capture.errors))
+        self.skipped.append(
+            CaptureResult(job, facts.rank, facts.path, "unchanged", capture.errors, facts.status)
+        )
 
     def _needs_reading(self, stored: Capture, now: Stamp) -> bool:
         if stored.retry == "always" or (stored.retry and self._options.mode.rechecks_unchanged):
@@ -151,12 +155,12 @@ class Plan:
         if not self._options.hints.items() <= stored.hints.items():
             return True
         if stored.errors:  # deleting the bad file may be the cure
-            return now.fingerprint != stored.fingerprint
+            return self._options.mode.rereads_broken or now.fingerprint != stored.fingerprint
         return not set(now.fingerprint) <= set(stored.fingerprint)  # a deletion is no change
 
-    def _is_unsettled(self, stamp: Stamp, folder: Path | None = None) -> bool:
+    def _unsettled_until(self, stamp: Stamp, folder: Path | None = None) -> float | None:
         # Until the profiler has parsed its raw data, only the folder's time shows that it works.
         folder_time = folder.stat().st_mtime if folder and folder.exists() else 0
         # A time far in the future comes from a wrong clock, and would never settle.
-        age = abs(time.time() - max(stamp.changed_at, folder_time))
-        return age < self._options.mode.settle_seconds
+        changed_at, settle = max(stamp.changed_at, folder_time), self._options.mode.settle_seconds
+        return changed_at + settle if abs(time.time() - changed_at) < settle else None
