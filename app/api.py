@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ParamSpec
 from rankhouse.flows.dispatch import dispatch
 from rankhouse.flows.options import IngestOptions, PathName
 from rankhouse.flows.result import IngestResult
-from rankhouse.warehouse.state import warehouse_folder
+from rankhouse.warehouse.layout import warehouse_folder
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -1,14 +1,12 @@
 """Find the job or run that the user named, or say which ones there are."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from rankhouse.schemas.errors import RankhouseError
+from rankhouse.schemas.errors import RankhouseError, unknown
 from rankhouse.sources.io.duck import as_records
-
-_MOST_LISTED = 40
 
 
 def records(
@@ -17,26 +15,24 @@ def records(
     return as_records(db.execute(query, parameters))
 
 
-def unknown(what: str, existing: Iterable[object]) -> RankhouseError:
-    names = list(map(str, existing))
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    listed = ", ".join(names[:_MOST_LISTED]) or "none"
-    return RankhouseError(f"there is no {what}. Those that exist: {listed}{more}")
-
-
 def job_names(db: DuckDBPyConnection) -> list[str]:
     return [job for (job,) in db.execute("SELECT DISTINCT job FROM runs ORDER BY job").fetchall()]
 
 
+def _has_job(db: DuckDBPyConnection, job: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM runs WHERE job = ? LIMIT 1", [job]).fetchall())
+
+
 def require_job(db: DuckDBPyConnection, job: str) -> None:
-    if job not in (jobs := job_names(db)):
-        raise unknown(f"job {job!r}", jobs)
+    if not _has_job(db, job):
+        set_aside = db.execute("SELECT message FROM problems WHERE job = ?", [job]).fetchone()
+        raise RankhouseError(set_aside[0]) if set_aside else unknown(f"job {job!r}", job_names(db))
 
 
 def find_run(db: DuckDBPyConnection, name: str) -> tuple[str, int]:
     """Read `JOB@RUN`, or `JOB` for its latest run, preferring one that has steps."""
     job, _, number = name.rpartition("@")
-    if not (job and number.isdecimal()) or name in job_names(db):
+    if not (job and number.isdecimal()) or _has_job(db, name):
         job, number = name, ""
     require_job(db, job)
     query = f"SELECT run FROM {'runs' if number else 'latest_runs'} WHERE job = ? ORDER BY run"

@@ -30,14 +30,15 @@ class Loads:
             ),
         )
 
-    def jobs(self, count: int) -> Path:
-        """Copies of one job of 8 ranks and 5 steps, named job0, job1 and so on."""
+    def jobs(self, count: int, ranks: int = 8, steps: int = 5) -> Path:
+        """Copies of one job, named job0, job1 and so on."""
 
         def link_copies(path: Path) -> None:
             for number in range(count):
-                shutil.copytree(self.scaled(8, 5), path / f"job{number}", copy_function=os.link)
+                job = self.scaled(ranks, steps)
+                shutil.copytree(job, path / f"job{number}", copy_function=os.link)
 
-        return self._once(f"{count}-jobs", link_copies)
+        return self._once(f"{count}-jobs-{ranks}x{steps}", link_copies)
 
     def text(self) -> Path:
         cluster = Cluster(ranks=8, steps=20, layers=24)

@@ -12,10 +12,11 @@ import sqlite3
 import statistics
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from loads import Loads, megabytes
 from measure import Usage, measure, median_of
@@ -31,6 +32,12 @@ SUMMARY_QUERIES = {
     "kernel_details": "SELECT op_type, sum(duration_ns) FROM kernel_details",
 }
 UNREAD_TABLES = ("ACC_PMU", "HBM", "LLC", "SOC_BANDWIDTH_LEVEL")
+
+
+class HistoryCosts(NamedTuple):
+    cpu_seconds: dict[str, float]
+    files: int
+    largest_mb: float
 
 
 @dataclass
@@ -117,6 +124,47 @@ class Bench:
             name = f"One job's query on `{table}`, 100 jobs loaded / 1"
             yield (name, f"{many / alone:.2f}", f"{many * 1e3:.1f} ms / {alone * 1e3:.1f} ms")
 
+    def history(self) -> Iterator[Row]:
+        one, thousand, ten_thousand = (self._history_costs(count) for count in (1, 1000, 10_000))
+        for count, costs in (("1,000", thousand), ("10,000", ten_thousand)):
+            for name, seconds in costs.cpu_seconds.items():
+                base = one.cpu_seconds[name]
+                detail = f"{seconds:.3g} s / {base:.3g} s"
+                yield f"{name}, {count} jobs held / 1", f"{seconds / base:.2f}", detail
+            yield f"Files, {count} jobs held", f"{costs.files:,}", ""
+            largest = f"{costs.largest_mb:.0f} MB"
+            yield f"Largest process while adding a job, {count} jobs held", largest, ""
+
+    def _history_costs(self, count: int) -> HistoryCosts:
+        root = self.work / "warehouses" / f"history-{count}"
+        measure(
+            [
+                sys.executable,
+                Path(__file__).with_name("history.py"),
+                root,
+                self.loads.jobs(1, 2, 1),
+                count,
+            ]
+        )
+        files = sum(len(names) for *_, names in os.walk(root))
+
+        def command(*arguments: object) -> Usage:
+            words = [sys.executable, "-m", "rankhouse", *arguments, "-w", root]
+            return measure(words, os.environ | {"PREFECT_API_URL": ""})
+
+        costs = {}
+        for table, select in SUMMARY_QUERIES.items():
+            sql = f"{select} WHERE job = 'job{count // 2}' GROUP BY ALL"
+            costs[f"One job's query on `{table}`"] = query_seconds(root, sql, time.process_time)
+        report = ("report", f"job{count // 2}", "-o", self.work / "report.html")
+        costs["One job's report"] = median_of(self.repeats, lambda: command(*report)).cpu_seconds
+        costs["`status`"] = median_of(self.repeats, lambda: command("status")).cpu_seconds
+        # Packing comes with one addition in 16. The warehouse of one job gets too few for that.
+        jobs = sorted(self.loads.jobs(16, 2, 1).iterdir())[: 16 if count > 1 else 8]
+        added = [command("ingest", job, "--job", f"new-{job.name}") for job in jobs]
+        costs["Add a small job"] = statistics.mean(each.cpu_seconds for each in added)
+        return HistoryCosts(costs, files, max(each.largest_mb for each in added))
+
     def other(self) -> Iterator[Row]:
         deep = self.loads.scaled(8, 200)
         ours, floor = self.first_ingest(deep).cpu_seconds, sqlite_scan_seconds(deep)
@@ -139,15 +187,17 @@ def ratio(name: str, one: Usage, other: Usage) -> Row:
     return name, f"{value:.3g}", f"{one.seconds:.3g} s / {other.seconds:.3g} s"
 
 
-def query_seconds(warehouse: Path, sql: str) -> float:
+def query_seconds(
+    warehouse: Path, sql: str, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """Time the first query of a new connection, when DuckDB has nothing cached."""
     times = []
     for _ in range(21):
         with closing(rankhouse.connect(warehouse)) as db:
-            began = time.perf_counter()
+            began = clock()
             if not db.execute(sql).fetchall():
                 sys.exit(f"no rows from: {sql}")
-            times.append(time.perf_counter() - began)
+            times.append(clock() - began)
     return statistics.median(times)
 
 
@@ -165,7 +215,7 @@ def sqlite_scan_seconds(load: Path) -> float:
 
 
 def main() -> None:
-    sections = ("peer", "incremental", "scaling", "footprint", "query", "other")
+    sections = ("peer", "incremental", "scaling", "footprint", "query", "history", "other")
     parser = argparse.ArgumentParser(description="Measure rankhouse against msprof-analyze.")
     parser.add_argument("sections", nargs="*", help=f"some of {', '.join(sections)}")
     parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work")

@@ -11,7 +11,7 @@ from rankhouse.schemas.errors import RankhouseError
 from rankhouse.schemas.facts import FRAMEWORKS
 from rankhouse.transforms.engine.rule import read_rules_folder
 from rankhouse.transforms.engine.settings import Settings
-from rankhouse.warehouse.state import warehouse_folder
+from rankhouse.warehouse.layout import warehouse_folder
 from rankhouse.warehouse.writer import LOCK_WAIT_SECONDS
 
 PathName: TypeAlias = str | os.PathLike[str]

@@ -53,6 +53,15 @@ READ_PROBLEMS = _in_manifest(
     *_PROBLEM,
 )
 
+PUBLISHED_RUNS = _in_manifest(
+    "_published_runs",
+    "One row per capture: the run that it was last published in. Kept in the manifest.",
+    (),
+    RUN,
+    flag("is_set_aside", "Its stored files are damaged, so nothing can show that it has moved."),
+    integer("last_run", "The highest number that a run of the job ever had."),
+)
+
 CAPTURES = _per_job(
     Grain.CAPTURE,
     "captures",

@@ -4,10 +4,12 @@ This is in `schemas` because that is the one folder which all the others may imp
 """
 
 import errno
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_MOST_LISTED = 40
 
 
 class RankhouseError(Exception):
@@ -21,3 +23,10 @@ class Problem:
     path: str
     severity: Literal["error", "warning"]
     message: str
+
+
+def unknown(what: str, existing: Iterable[object]) -> RankhouseError:
+    names = list(map(str, existing))
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    listed = ", ".join(names[:_MOST_LISTED]) or "none"
+    return RankhouseError(f"there is no {what}. Those that exist: {listed}{more}")

@@ -34,7 +34,7 @@ real = partial(_typed, "DOUBLE")
 JOB = text("job", "Name of the job: a set of captures, by default those in one folder.")
 RANK = integer("rank", "Global rank. A capture with no rank id takes its device id.")
 CAPTURE = text("capture", "Id of the capture: one profiling window of one rank on one device.")
-RUN = integer("run", "The job's captures that were taken together, numbered from 1 by time.")
+RUN = integer("run", "The job's captures that were taken together. A run keeps its number.")
 
 
 class Grain(Enum):
@@ -63,3 +63,8 @@ class Table:
         # A capture's files are written before its run is known, so the catalog adds that column.
         self.gains_run = CAPTURE in self.columns and RUN not in self.columns
         self.catalog_columns = (*self.columns, RUN) if self.gains_run else self.columns
+
+    def with_stored_run(self) -> "Table":
+        """Return the table as a pack stores it: with `run`, and the catalog's other columns."""
+        own = self.catalog_columns[len(self.grain.value) :]
+        return Table(self.stage, self.grain, self.name, self.doc, self.key, *own)

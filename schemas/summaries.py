@@ -189,5 +189,5 @@ RUNS = _of_run(
     integer("tail_ns", "From the last kernel to the host's end of the step."),
     real("matmul_mfu", "Matmul MFU, weighted by matmul time."),
     real("step_mfu", "Step MFU."),
-    real("step_change", "Relative change in step_ns since the run before."),
+    real("step_change", "Relative change in step_ns since the run before it in time."),
 )

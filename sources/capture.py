@@ -24,6 +24,8 @@ class Capture:
     has_kernels: bool = False
     reload_problems: tuple[Problem, ...] = ()  # why its rows are those of an earlier load
     retry: Retry | None = None  # set when it failed for a reason outside its files
+    marks: tuple[str, ...] = ()  # of the files that it was loaded from, to know it after a move
+    found_as: str | None = None  # the id of its source, where that is not its own
 
     @property
     def has_rows(self) -> bool:
@@ -51,13 +53,13 @@ class Capture:
 
     def to_json(self) -> dict[str, Any]:
         known = {name: value for name, value in self.facts.as_dict().items() if value is not None}
-        return vars(self) | {"facts": known | {"vendor": self.facts.vendor}}
+        return vars(self) | {"facts": known}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Capture":
         for key in ("problems", "reload_problems"):
             stored[key] = tuple(Problem(**problem) for problem in stored[key])
-        stored["fingerprint"] = tuple(stored["fingerprint"])
-        # The first release read one vendor, and did not name it.
-        stored["facts"] = CaptureFacts(**{"vendor": "ascend"} | stored["facts"])
+        for key in ("fingerprint", "marks"):
+            stored[key] = tuple(stored[key])
+        stored["facts"] = CaptureFacts(**stored["facts"])
         return cls(**stored)

@@ -54,10 +54,14 @@ class Source:
         return self.shown(str(self.folder))
 
     @property
+    def place(self) -> str:
+        """The archive that it lies in, or else its path."""
+        return printable(str(self.unpacked.archive)) if self.unpacked else self.path
+
+    @property
     def id(self) -> str:
-        digest = hashlib.sha256(os.fsencode(f"{self.path}\0{self.label}")).digest()
-        # DuckDB keeps up to 12 bytes of text inline, which makes joins on the id cheap.
-        return base64.b32encode(digest).decode().lower()[:12]
+        """The id that a capture gets if it is first found here."""
+        return capture_id(f"{self.path}\0{self.label}")
 
     def facts(self) -> CaptureFacts:
         return CaptureFacts(
@@ -105,8 +109,16 @@ def stamp_files(paths: list[Path]) -> Stamp:
         size += status.st_size
         # A copy can keep the old mtime, but not the old ctime.
         changed_at = max(changed_at, status.st_mtime, status.st_ctime)
-    digests = sorted(hashlib.sha256(os.fsencode(line)).hexdigest()[:16] for line in lines)
-    return Stamp(tuple(digests), size, changed_at)
+    return Stamp(tuple(sorted(map(fingerprint_line, lines))), size, changed_at)
+
+
+def fingerprint_line(line: str) -> str:
+    return hashlib.sha256(os.fsencode(line)).hexdigest()[:16]
+
+
+def capture_id(text: str) -> str:
+    # DuckDB keeps up to 12 bytes of text inline, which makes joins on the id cheap.
+    return base64.b32encode(hashlib.sha256(os.fsencode(text)).digest()).decode().lower()[:12]
 
 
 def _with_journals(paths: list[Path]) -> Iterator[str]:

@@ -2,8 +2,9 @@ import os
 import shutil
 
 import pytest
-from support import SHARED, SMALL, load, require
+from support import SHARED, SMALL, InProcess, load, require
 
+from rankhouse.flows.pipeline import maintenance
 from rankhouse.synthetic import write_cluster
 from rankhouse.transforms.engine.definitions import Definition, built_in_version, definitions
 
@@ -76,3 +77,9 @@ def edit_definition(monkeypatch):
 
     yield edit
     built_in_version.cache_clear()
+
+
+@pytest.fixture
+def upkeep_in_process(monkeypatch):
+    """Let rebuild, repair, drop and gc work in this process, which saves starting workers."""
+    monkeypatch.setattr(maintenance, "open_executor", lambda options: InProcess())

@@ -1,49 +1,62 @@
-"""A job's manifest: its captures and its Parquet files. Paths are relative to the warehouse."""
+"""A job's manifest: its captures, their runs and its files."""
 
-import hashlib
-import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from rankhouse.schemas import TABLES
-from rankhouse.schemas.model import Stage
+from rankhouse.schemas.errors import Problem
 from rankhouse.sources.capture import Capture
+from rankhouse.transforms.engine.settings import Settings
 from rankhouse.transforms.engine.sql_text import TableFile
+from rankhouse.warehouse.files import StoredFile
+from rankhouse.warehouse.migrations import format_1
+from rankhouse.warehouse.records import read_record
 
-DATA_FOLDER = "data"
 VERSION = "*"  # among a file set's fingerprints, the version of all the definitions together
-_LONGEST_FOLDER_NAME = 140  # what the strictest filesystems allow
 
 
 @dataclass(frozen=True)
 class FileSet:
     """One Parquet file per table that has rows, for a batch of captures or for a job's summary."""
 
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, StoredFile] = field(default_factory=dict)
     fingerprints: dict[str, str] = field(default_factory=dict)  # of each derived table, as made
     captures: tuple[str, ...] = ()
-    superseded: tuple[str, ...] = ()  # still in the files, but loaded again elsewhere
+    superseded: tuple[str, ...] = ()  # still in the files, but loaded again elsewhere or dropped
+    too_little_memory: int | None = None  # the setting at which a rule ran out of memory
+    damage: str | None = None  # why the batch is set aside: its files are kept, but not read
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "FileSet":
-        captures, superseded = tuple(stored["captures"]), tuple(stored["superseded"])
-        return cls(stored["files"], stored["recipes"], captures, superseded)
+        stored["files"] = {table: StoredFile(*file) for table, file in stored["files"].items()}
+        return cls(**_with_tuples(stored, "captures", "superseded"))
 
-    def to_json(self) -> dict[str, Any]:
-        stored = dict(vars(self))
-        return {"recipes": stored.pop("fingerprints")} | stored
+    @property
+    def size(self) -> int:
+        return sum(file.size or 0 for file in self.files.values())
 
     def is_current(self, version: str) -> bool:
         return self.fingerprints.get(VERSION) == version
+
+    def unmade(self) -> "FileSet":
+        """Return it with every derived table due to be computed again."""
+        return replace(self, fingerprints={}, too_little_memory=None)
 
     def without(self, captures: Collection[str]) -> "FileSet":
         gone = tuple(capture for capture in self.captures if capture in captures)
         kept = tuple(capture for capture in self.captures if capture not in captures)
         return replace(self, captures=kept, superseded=self.superseded + gone)
+
+
+@dataclass(frozen=True)
+class Remains:
+    """What a manifest listed before it was damaged: its files, and the captures in them."""
+
+    files: list[str]
+    captures: dict[str, str]  # the folder or archive of each
 
 
 @dataclass(frozen=True)
@@ -53,61 +66,76 @@ class Job:
     captures: dict[str, Capture] = field(default_factory=dict)
     batches: tuple[FileSet, ...] = ()
     summary: FileSet = field(default_factory=FileSet)  # emptied by any change to the captures
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Job":
-        return cls(
-            stored["name"],
-            stored["folder"],
-            {key: Capture.from_json(each) for key, each in stored["captures"].items()},
-            tuple(map(FileSet.from_json, stored["parts"])),
-            FileSet.from_json(stored["summary"]),
-        )
-
-    def to_json(self) -> dict[str, Any]:
-        stored = dict(vars(self))
-        return {"parts": stored.pop("batches")} | stored
+    runs: dict[str, int] = field(default_factory=dict)  # by capture, as last published
+    last_run: int = 0  # the highest number ever given, so that none is given twice
+    remains: Remains | None = None  # kept until all their captures have been loaded again
+    # The rest is read only when warehouse.json is recovered from the manifests.
+    dropped: tuple[str, ...] = ()  # the captures that the user dropped with this manifest
+    settings: Settings | None = None
 
     def including(self, captures: Iterable[Capture], batch: FileSet | None = None) -> "Job":
-        """Add captures. Batches finish in any order, but are kept in that of their ranks."""
         known = self.captures | {capture.id: capture for capture in captures}
-        batches = [*self.batches, batch] if batch else list(self.batches)
-        batches.sort(key=lambda each: known[each.captures[0]].sort_key)
-        return Job(self.name, self.folder, known, tuple(batches))
+        job = replace(self, captures=known, summary=FileSet())
+        if self.remains and all(c in known and known[c].has_rows for c in self.remains.captures):
+            job = replace(job, remains=None)
+        return job.with_batches([*self.batches, batch] if batch else self.batches)
 
     def without(self, captures: Collection[str]) -> "Job":
         kept = {key: capture for key, capture in self.captures.items() if key not in captures}
-        batches = (batch.without(captures) for batch in self.batches)
-        return Job(self.name, self.folder, kept, tuple(each for each in batches if each.captures))
+        job = replace(self, captures=kept, summary=FileSet())
+        return job.with_batches(batch.without(captures) for batch in self.batches)
+
+    def with_batches(self, batches: Iterable[FileSet]) -> "Job":
+        """Replace the batches. They finish in any order, but are kept in that of their ranks."""
+        filled = [batch for batch in batches if batch.captures]
+        filled.sort(key=lambda batch: self.captures[batch.captures[0]].sort_key)
+        return replace(self, batches=tuple(filled))
+
+    @property
+    def whole_batches(self) -> tuple[FileSet, ...]:
+        return tuple(batch for batch in self.batches if not batch.damage)
 
     @property
     def file_sets(self) -> tuple[FileSet, ...]:
-        return (*self.batches, self.summary)
+        """The file sets that queries read."""
+        return (*self.whole_batches, self.summary)
+
+    @property
+    def is_bundled(self) -> bool:
+        return any(file.is_bundled for each in self.file_sets for file in each.files.values())
+
+    def set_aside_captures(self) -> dict[str, Capture]:
+        """Return the captures of the damaged batches as the tables show them: as failed."""
+        shown = {}
+        for batch in self.batches:
+            for capture in map(self.captures.__getitem__, batch.captures if batch.damage else ()):
+                problem = Problem(capture.facts.path, "error", batch.damage or "")
+                shown[capture.id] = capture.ended("failed", capture.facts, [problem])
+        return shown
 
 
-def table_files(
-    root: Path, file_sets: Iterable[FileSet], version: str | None = None
-) -> dict[str, list[TableFile]]:
-    """List each table's files. Given a version, mark the derived ones made with another."""
+def read_manifest(root: Path, path: str) -> Job:
+    def parse(stored: dict[str, Any], version: int) -> Job:
+        if version == 1:
+            stored = format_1.upgrade_manifest(root, stored)
+        stored["captures"] = {key: Capture.from_json(c) for key, c in stored["captures"].items()}
+        stored["batches"] = tuple(map(FileSet.from_json, stored["batches"]))
+        stored["summary"] = FileSet.from_json(stored["summary"])
+        for name, kind in (("remains", Remains), ("settings", Settings)):
+            stored[name] = stored.get(name) and kind(**stored[name])
+        return Job(**_with_tuples(stored, "dropped"))
+
+    return read_record(root / path, parse)
+
+
+def table_files(root: Path, file_sets: Iterable[FileSet]) -> dict[str, list[TableFile]]:
+    """List each table's files. None of them may be bundled."""
     by_table = defaultdict(list)
     for file_set in file_sets:
-        is_outdated = version is not None and not file_set.is_current(version)
         for name in file_set.files.keys() & TABLES.keys():
-            may_differ = is_outdated and TABLES[name].stage is not Stage.BASE
-            by_table[name].append(
-                TableFile(root / file_set.files[name], file_set.superseded, may_differ)
-            )
+            by_table[name].append(TableFile(root / file_set.files[name].path, file_set.superseded))
     return by_table
 
 
-def new_path(job: str, prefix: str) -> str:
-    """Return a path that was never used.
-
-    The hash keeps jobs apart where file names ignore case. The `job=` folder lets DuckDB skip
-    other jobs' files. It is plain `job` for a name that DuckDB would misread, or that is too long.
-    """
-    digest = hashlib.sha256(job.encode()).hexdigest()[:8]
-    folder = f"job={quote(job, safe='')}"
-    if len(folder) > _LONGEST_FOLDER_NAME or job.upper() in ("NULL", "__HIVE_DEFAULT_PARTITION__"):
-        folder = "job"
-    return f"{DATA_FOLDER}/{digest}/{folder}/{prefix}-{uuid.uuid4().hex[:12]}"
+def _with_tuples(stored: dict[str, Any], *names: str) -> dict[str, Any]:
+    return stored | {name: tuple(stored.get(name, ())) for name in names}

@@ -1,100 +1,111 @@
-"""`warehouse.json`: the root of a warehouse. Replacing it is what commits a change."""
+"""`warehouse.json`: the index of a warehouse. Replacing it is what commits a change."""
 
-import json
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rankhouse.schemas.errors import Problem, RankhouseError
 from rankhouse.transforms.engine.settings import Settings
-from rankhouse.warehouse.manifest import Job
+from rankhouse.warehouse.files import DamageError, StoredFile
+from rankhouse.warehouse.index import Entry, entry_of
+from rankhouse.warehouse.layout import STATE_FILE, has_manifests
+from rankhouse.warehouse.manifest import read_manifest
+from rankhouse.warehouse.records import read_record
 
-# A change of layout or of a base table needs a new number, and a migration from the old one.
-FORMAT_VERSION = 1
-STATE_FILE = "warehouse.json"
-CATALOG_FILE = "catalog.duckdb"
-T = TypeVar("T")
+
+@dataclass(frozen=True)
+class Pack:
+    """A copy of the small tables of many jobs, for queries: one file per table, sorted by job."""
+
+    files: dict[str, StoredFile]
+    version: str  # of the declarations that it was written with
+    jobs: dict[str, int]  # with the bytes of their own files for these tables
+    hidden: list[str] = field(default_factory=list)  # jobs that have since changed or gone
+
+    def without(self, jobs: Collection[str]) -> "Pack":
+        if not (gone := [name for name in self.jobs if name in jobs]):
+            return self
+        kept = {name: size for name, size in self.jobs.items() if name not in jobs}
+        return replace(self, jobs=kept, hidden=self.hidden + gone)
 
 
 @dataclass(frozen=True)
 class State:
     root: str  # where the warehouse was when its catalog, which has absolute paths, was built
-    manifests: dict[str, str] = field(default_factory=dict)  # by job
+    jobs: dict[str, Entry] = field(default_factory=dict)
+    packs: list[Pack] = field(default_factory=list)
     retired: dict[str, float] = field(default_factory=dict)  # superseded files, and since when
     settings: Settings = field(default_factory=Settings)
     # Problems that belong to no capture, by the ingested path or the job that they arose from.
     problems: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
-    catalog: str | None = None  # identifies the catalog file that shows this state
-    format_version: int = FORMAT_VERSION
+    catalog: str | None = None  # identifies the catalog that shows this state; "" if none does
 
-    def was_moved(self, root: Path) -> bool:
-        return not (os.path.exists(self.root) and os.path.samefile(self.root, root))
+    def live_files(self) -> set[str]:
+        return {path for entry in self.jobs.values() for path in entry.all_files} | {
+            file.path for pack in self.packs for file in pack.files.values()
+        }
+
+    def jobs_without_pack(self) -> list[str]:
+        """Return the bundled jobs whose pack was lost. Queries need them unbundled again."""
+        packed = {name for pack in self.packs for name in pack.jobs}
+        bundled = (
+            n for n, entry in self.jobs.items() if entry.is_bundled and not entry.is_set_aside
+        )
+        return [name for name in bundled if name not in packed]
 
 
-def warehouse_folder(given: str | os.PathLike[str] | None) -> Path:
-    folder = given or os.environ.get("RANKHOUSE_WAREHOUSE") or "rankhouse-data"
-    return Path(folder).expanduser().resolve()
+def is_same_folder(stored: str, root: Path) -> bool:
+    return os.path.exists(stored) and os.path.samefile(stored, root)
+
+
+def exists(root: Path) -> bool:
+    """Whether a warehouse is there, even if it has lost its `warehouse.json`."""
+    return (root / STATE_FILE).exists() or has_manifests(root)
+
+
+def require_warehouse(root: Path) -> None:
+    if not exists(root):
+        raise RankhouseError(
+            f"there is no warehouse at {root}. Create one with `rankhouse ingest PATH` or "
+            "`rankhouse demo`, or name another with -w"
+        )
 
 
 def read_state(root: Path) -> State | None:
-    path = root / STATE_FILE
-    return _read(path, lambda stored: _state_from_json(stored, root)) if path.exists() else None
+    """Return None if there is no warehouse. Raise DamageError if its state is lost or damaged."""
+
+    def parse(stored: dict[str, Any], version: int) -> State:
+        if version == 1:
+            manifests = stored.pop("manifests").items()
+            stored["jobs"] = {name: _index_format_1(root, name, path) for name, path in manifests}
+            stored["packs"] = []
+        else:
+            stored["jobs"] = {name: Entry.from_json(each) for name, each in stored["jobs"].items()}
+        for pack in stored["packs"]:
+            pack["files"] = {table: StoredFile(*file) for table, file in pack["files"].items()}
+        stored["packs"] = [Pack(**pack) for pack in stored["packs"]]
+        stored["problems"] = {
+            key: tuple(Problem(**each) for each in own) for key, own in stored["problems"].items()
+        }
+        stored["settings"] = Settings(**stored["settings"])
+        return State(**stored)
+
+    return read_record(root / STATE_FILE, parse) if exists(root) else None
 
 
-def require_state(root: Path) -> State:
-    if state := read_state(root):
-        return state
-    raise RankhouseError(
-        f"there is no warehouse at {root}. Create one with `rankhouse ingest PATH` or "
-        "`rankhouse demo`, or name another with -w"
+def set_aside_problem(job: str, error: DamageError) -> Problem:
+    return Problem(
+        str(error.path),
+        "error",
+        f"job {job} is set aside, since its manifest {error.cause}. Its files are kept. Restore "
+        "the manifest from a backup, ingest the job's sources again, or drop the job",
     )
 
 
-def read_jobs(root: Path, state: State) -> dict[str, Job]:
-    return {name: _read(root / path, Job.from_json) for name, path in state.manifests.items()}
-
-
-def write_json(path: Path, record: State | Job) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        file.write(json.dumps(record, default=_as_json))
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def sync(path: Path) -> None:
-    """Make a file, or a folder's entries, survive a power cut."""
-    descriptor = os.open(path, os.O_RDONLY)
+def _index_format_1(root: Path, name: str, manifest: str) -> Entry:
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _as_json(record: Any) -> Any:
-    return record.to_json() if hasattr(record, "to_json") else vars(record)
-
-
-def _read(path: Path, parse: Callable[[Any], T]) -> T:
-    try:
-        return parse(json.loads(path.read_bytes()))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise RankhouseError(
-            f"cannot read {path} ({error!r}). Nothing was changed. Restore the file from a "
-            "backup, or ingest into a new warehouse"
-        ) from error
-
-
-def _state_from_json(stored: dict[str, Any], root: Path) -> State:
-    if stored["format_version"] > FORMAT_VERSION:
-        raise RankhouseError(
-            f"the warehouse at {root} has format version {stored['format_version']}, which is "
-            f"newer than the {FORMAT_VERSION} that this rankhouse knows. It is left untouched: "
-            "upgrade rankhouse"
-        )
-    stored["problems"] = {
-        key: tuple(Problem(**each) for each in own) for key, own in stored["problems"].items()
-    }
-    stored["settings"] = Settings(**stored["settings"])
-    return State(**stored)
+        return entry_of(read_manifest(root, manifest), manifest, None)
+    except DamageError as error:
+        return Entry(manifest, {manifest: None}).set_aside(set_aside_problem(name, error))

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from rankhouse.api import connect
 from rankhouse.cli.options import Status
 from rankhouse.cli.output import counted, plain, print_table, say
+from rankhouse.cli.reading import reading
 from rankhouse.formatting import duration
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def _percentage(text: str) -> float:
 def run(options: argparse.Namespace) -> Status:
     from rankhouse.compare import compare
 
-    with connect(options.warehouse) as db:
+    with reading(options.warehouse) as db:
         comparison = compare(db, options.base, options.new)
     if options.format == "json":
         print(json.dumps(asdict(comparison), indent=2))

@@ -16,7 +16,8 @@ from rankhouse.cli.output import progress_bars, say, warehouse_flag
 from rankhouse.cli.status import show_findings, show_jobs
 from rankhouse.flows.dispatch import dispatch
 from rankhouse.flows.options import IngestOptions
-from rankhouse.warehouse.state import read_state, warehouse_folder
+from rankhouse.warehouse.layout import warehouse_folder
+from rankhouse.warehouse.writer import check_is_ours
 
 _HOUR_NS = 3600 * 10**9
 
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Status:
     root = warehouse_folder(options.warehouse)
-    read_state(root)  # refuses a warehouse that we must not write into
+    check_is_ours(root)
     profiles = root / "demo-profiles"
     if not profiles.exists():
         say(f"generating profiles in {profiles}")

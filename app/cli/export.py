@@ -7,9 +7,9 @@ Example: rankhouse export fops --job demo-fops --rank 0 -o exported
 import argparse
 from pathlib import Path
 
-from rankhouse.api import connect
 from rankhouse.cli.options import Status
 from rankhouse.cli.output import plain, say
+from rankhouse.cli.reading import reading
 from rankhouse.flows.options import UsageError
 
 _KINDS = ("task-time", "kernel-details", "api-statistic", "op-statistic", "fops", "minddata")
@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> Status:
 
     if options.kind != "fops" and (options.model, options.iteration) != (None, None):
         raise UsageError("--model and --iteration apply only to fops")
-    with connect(options.warehouse) as db:
+    with reading(options.warehouse) as db:
         for path in export(
             db,
             options.kind,

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,8 @@ from rankhouse.flows.wording import as_ranges
 
 # Names come from other people's files, and must not be able to steer the terminal.
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_UNLIMITED_WIDTH = 100_000
+_GAP = "   "
+_MOST_WRAPPED_ROWS = 500
 
 
 def plain(value: object) -> str:
@@ -34,24 +36,49 @@ def counted(number: int, noun: str) -> str:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
+    from rich.cells import cell_len
+
+    rows = list(rows)
+    is_number = [any(isinstance(row[i], int | float) for row in rows) for i in range(len(header))]
+    cells = [list(header), *(list(map(_as_text, row)) for row in rows)]
+    lengths = [[len(cell) if cell.isascii() else cell_len(cell) for cell in row] for row in cells]
+    widths = list(map(max, zip(*lengths, strict=True)))
+    total = sum(widths) + len(_GAP) * (len(widths) - 1)
+    is_too_wide = sys.stdout.isatty() and total > shutil.get_terminal_size().columns
+    if is_too_wide and len(rows) <= _MOST_WRAPPED_ROWS:
+        lines = _wrapped(cells, is_number)
+    else:  # Rich takes a millisecond a row, which is too slow for 10,000 jobs
+        lines = [
+            _GAP.join(
+                " " * (width - length) + cell if right else cell + " " * (width - length)
+                for cell, length, width, right in zip(row, own, widths, is_number, strict=True)
+            )
+            for row, own in zip(cells, lengths, strict=True)
+        ]
+        lines.insert(1, "─" * total)
+    print(*([f"\n{plain(title)}"] if title else []), *map(str.rstrip, lines), sep="\n")
+
+
+def _as_text(cell: object) -> str:
+    text = as_ranges(cell) if isinstance(cell, list) else "" if cell is None else plain(cell)
+    return text.replace("\n", " ").replace("\t", " ")
+
+
+def _wrapped(cells: Sequence[Sequence[str]], is_number: Sequence[bool]) -> list[str]:
+    """Draw a table that is too wide for the terminal. Its first row is the header."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
-    rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for index, name in enumerate(header):
-        is_number = any(isinstance(row[index], int | float) for row in rows)
-        table.add_column(name, justify="right" if is_number else "left", overflow="fold")
-    for row in rows:
-        cells = (as_ranges(cell) if isinstance(cell, list) else cell for cell in row)
-        table.add_row(*("" if cell is None else plain(cell) for cell in cells))
-    width = None if sys.stdout.isatty() else _UNLIMITED_WIDTH
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    for name, right in zip(cells[0], is_number, strict=True):
+        table.add_column(name, justify="right" if right else "left", overflow="fold")
+    for row in cells[1:]:
+        table.add_row(*row)
+    console = Console(markup=False, emoji=False, highlight=False)
     with console.capture() as drawn:
         console.print(table)
-    lines = [line.rstrip() for line in drawn.get().splitlines()]
-    print(*([f"\n{plain(title)}"] if title else []), *lines, sep="\n")
+    return drawn.get().splitlines()
 
 
 @contextmanager

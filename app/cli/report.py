@@ -7,9 +7,9 @@ Example: rankhouse report llama-0412 -o report.html
 import argparse
 from pathlib import Path
 
-from rankhouse.api import connect
 from rankhouse.cli.options import Status
 from rankhouse.cli.output import say
+from rankhouse.cli.reading import reading
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Status:
     from rankhouse.report import render_report
 
-    with connect(options.warehouse) as db:
+    with reading(options.warehouse) as db:
         page = render_report(db, options.job)
     options.output.parent.mkdir(parents=True, exist_ok=True)
     options.output.write_text(page, encoding="utf-8")

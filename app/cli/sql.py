@@ -7,8 +7,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from rankhouse.api import connect
 from rankhouse.cli.options import Status
+from rankhouse.cli.reading import reading
 from rankhouse.flows.options import UsageError
 
 
@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> Status:
 
     if options.format == "parquet" and not options.output and sys.stdout.isatty():
         raise UsageError("Parquet is not for a terminal; name a file with -o")
-    with connect(options.warehouse) as db:
+    with reading(options.warehouse) as db:
         if options.query is None and sys.stdin.isatty():
             prompt(db, options.format, options.output)
         else:

@@ -6,9 +6,9 @@ Example: rankhouse status llama-0412
 import argparse
 from typing import TYPE_CHECKING
 
-from rankhouse.api import connect
 from rankhouse.cli.options import Status
 from rankhouse.cli.output import print_table, say
+from rankhouse.cli.reading import reading
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -44,7 +44,7 @@ _RUNS = f"""
         round(step_ns / 1e6, 1) AS "step ms", round(computing_ns / 1e6, 1) AS computing,
         round(exposed_communication_ns / 1e6, 1) AS "exposed comm.",
         round(free_ns / 1e6, 1) AS free, round(100 * step_mfu, 1) AS "MFU %"
-    FROM runs WHERE job = $job ORDER BY run
+    FROM runs WHERE job = $job ORDER BY start_ns, run
 """
 _CAPTURES = """
     SELECT
@@ -68,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Status:
     from rankhouse.lookup import require_job
 
-    with connect(options.warehouse) as db:
+    with reading(options.warehouse) as db:
         if options.job is None:
             if not show_jobs(db):
                 say("The warehouse has no jobs yet. Load some with: rankhouse ingest PATH")

@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from rankhouse.exports.cells import NO_MODEL
 from rankhouse.exports.destination import replacing
 from rankhouse.exports.selection import CaptureRow, named
-from rankhouse.lookup import unknown
+from rankhouse.schemas.errors import unknown
 
 _LISTED_TYPES = 19
 _COUNTER_GROUP = "ArithmeticUtilization"

@@ -9,8 +9,8 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from rankhouse.flows.wording import name_ranks
-from rankhouse.lookup import require_job, unknown
-from rankhouse.schemas.errors import RankhouseError
+from rankhouse.lookup import require_job
+from rankhouse.schemas.errors import RankhouseError, unknown
 from rankhouse.transforms.engine.sql_text import literal
 
 

@@ -1,6 +1,7 @@
-"""The changes to a warehouse that need no sources: rebuild, drop and gc."""
+"""The changes to a warehouse other than an ingest: rebuild, repair, drop and gc."""
 
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +9,22 @@ from rankhouse.flows.executors.choice import open_executor
 from rankhouse.flows.options import IngestOptions
 from rankhouse.flows.pipeline.draft import Draft, job_problem_key
 from rankhouse.flows.pipeline.ingest import Pipeline
+from rankhouse.flows.pipeline.plan import Plan
 from rankhouse.flows.result import IngestResult, Progress, no_progress
-from rankhouse.schemas.errors import RankhouseError
+from rankhouse.schemas.errors import unknown
+from rankhouse.sources.discovery import Found, find_in_folder
+from rankhouse.sources.io.archives import is_archive
 from rankhouse.warehouse.garbage import Freed
 from rankhouse.warehouse.manifest import FileSet
-from rankhouse.warehouse.writer import open_writer
+from rankhouse.warehouse.writer import Writer, open_writer
+
+
+@contextmanager
+def _pipeline(writer: Writer, progress: Progress = no_progress) -> Iterator[Pipeline]:
+    """Open a pipeline with the default options and the warehouse's own settings."""
+    options = IngestOptions((), writer.root)
+    with closing(open_executor(options)) as executor:
+        yield Pipeline(writer, options, writer.state.settings, executor, progress)
 
 
 def rebuild(options: IngestOptions, progress: Progress = no_progress) -> IngestResult:
@@ -21,31 +33,84 @@ def rebuild(options: IngestOptions, progress: Progress = no_progress) -> IngestR
         open_writer(options.root, "rebuild") as writer,
         closing(open_executor(options)) as executor,
     ):
-        pipeline = Pipeline(writer, options, executor, progress)
-        for name, job in writer.jobs.items():
-            unmade = tuple(replace(batch, fingerprints={}) for batch in job.batches)
-            pipeline.draft.jobs[name] = replace(job, batches=unmade, summary=FileSet())
+        settings = options.applied_to(writer.state.settings)
+        pipeline = Pipeline(writer, options, settings, executor, progress)
+        for job in filter(None, map(pipeline.draft.open, writer.state.jobs)):
+            unmade = tuple(batch.unmade() for batch in job.batches)
+            pipeline.draft.change(replace(job, batches=unmade, summary=FileSet()))
         pipeline.summarise()
-        return pipeline.publish(always=True)
+        pipeline.pack()
+        return pipeline.publish()
 
 
-def drop(root: Path, job: str) -> int:
-    """Forget a job, and return how many captures it had. Its files go after the grace period."""
+def repair(root: Path, jobs: Iterable[str], progress: Progress = no_progress) -> IngestResult:
+    """Make the damaged files of these jobs again, and the damaged files that all jobs share."""
+    with open_writer(root, "verify") as writer, _pipeline(writer, progress) as pipeline:
+        draft = pipeline.draft
+        draft.discard_damaged_packs(draft.packs, read=True)
+        lost: dict[str, str] = {}
+        for name in jobs:
+            draft.open(name)
+            lost |= _lost_captures(draft, name)
+        found = _search_again(lost.values())
+        attempted = pipeline.load(Plan(IngestOptions(found, root), writer, draft, found, only=lost))
+        pipeline.summarise()
+        pipeline.pack()
+        return pipeline.publish(attempted)
+
+
+def _lost_captures(draft: Draft, name: str) -> dict[str, str]:
+    """Return the folder or archive of each capture of the job whose rows cannot be used."""
+    job, entry = draft.jobs.get(name), draft.entries.get(name)
+    places = {each.id: each.place for each in entry.captures} if entry else {}
+    if not job:
+        return places
+    missing = job.remains.captures if job.remains else {}
+    missing = {key: place for key, place in missing.items() if key not in job.captures}
+    return missing | {key: places[key] for key in job.set_aside_captures()}
+
+
+def _search_again(places: Iterable[str]) -> dict[Path, Found | None]:
+    # An msprof device may have no folder of its own, and is then found from the one above.
+    paths = {path if path.exists() else path.parent for path in map(Path, places)}
+    existing = sorted(path for path in paths if path.exists())
+    return {path: None if is_archive(path) else find_in_folder(path) for path in existing}
+
+
+def drop(root: Path, name: str) -> tuple[int, IngestResult]:
+    """Forget `JOB` or `JOB@RUN`, and count its captures. Its files go after the grace period."""
     with open_writer(root, "drop") as writer:
-        if job not in writer.jobs and job_problem_key(job) not in writer.state.problems:
-            known = ", ".join(sorted(writer.jobs)) or "none"
-            raise RankhouseError(f"there is no job {job!r}. The jobs are: {known}")
-        draft = Draft(writer.jobs, writer.state.problems)
-        dropped = draft.jobs.pop(job, None)
-        draft.problems.pop(job_problem_key(job), None)
-        draft.finish()
-        writer.publish(draft.jobs, writer.state.settings, draft.problems)
-        return len(dropped.captures) if dropped else 0
+        job, captures = _select(writer, name)
+        with _pipeline(writer) as pipeline:
+            entry = writer.state.jobs.get(job)
+            if not entry or len(captures) == len(entry.captures):
+                pipeline.draft.drop(job)
+            else:
+                pipeline.draft.drop_captures(job, captures)
+            pipeline.summarise()
+            return len(captures), pipeline.publish()
 
 
-def collect_garbage(root: Path, grace_seconds: float) -> tuple[Freed, int]:
-    """Return what was freed, and how many superseded files are still within the grace period."""
+def _select(writer: Writer, name: str) -> tuple[str, list[str]]:
+    """Return the job that is named, and the ids of its captures that are meant."""
+    entries = writer.state.jobs
+    if name in entries or job_problem_key(name) in writer.state.problems:
+        return name, [each.id for each in entries[name].captures] if name in entries else []
+    job, _, number = name.rpartition("@")
+    if not (job in entries and number.isdecimal()):
+        raise unknown(f"job {job if job and number.isdecimal() else name!r}", entries)
+    if captures := [each.id for each in entries[job].captures if each.run == int(number)]:
+        return job, captures
+    runs = sorted({each.run for each in entries[job].captures if each.run})
+    raise unknown(f"run {number} of job {job!r}", runs)
+
+
+def collect_garbage(root: Path, grace_seconds: float) -> tuple[Freed, int, IngestResult]:
+    """Return what was freed, how many files are still within the grace period, and any problems."""
     with open_writer(root, "gc") as writer:
-        if not writer.catalog_is_current():
-            writer.publish(writer.jobs, writer.state.settings, writer.state.problems)
-        return writer.collect_garbage(grace_seconds), len(writer.state.retired)
+        freed = writer.collect_garbage(grace_seconds)  # first, since the disk may be full
+        with _pipeline(writer) as pipeline:
+            pipeline.summarise()
+            pipeline.pack(for_any_hidden_rows=True)
+            result = pipeline.publish()
+        return freed + writer.collect_garbage(grace_seconds), len(writer.state.retired), result

@@ -3,11 +3,13 @@
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rankhouse.flows.options import IngestOptions, UsageError
+from rankhouse.flows.pipeline.draft import Draft
 from rankhouse.flows.pipeline.job_names import JobNames
+from rankhouse.flows.pipeline.recognition import KnownCaptures, relocated
 from rankhouse.flows.result import CaptureResult
 from rankhouse.schemas.errors import Problem, RankhouseError
 from rankhouse.sources.capture import Capture
@@ -17,8 +19,8 @@ from rankhouse.sources.io.decoding import printable
 from rankhouse.sources.io.errors import SourceError
 from rankhouse.sources.registry import FORMATS
 from rankhouse.sources.source import Source, Stamp, stamp_files
-from rankhouse.warehouse.manifest import DATA_FOLDER
-from rankhouse.warehouse.writer import SCRATCH_FOLDER, Writer
+from rankhouse.warehouse.layout import DATA_FOLDER, SCRATCH_FOLDER
+from rankhouse.warehouse.writer import Writer
 
 
 def search_folders(options: IngestOptions) -> dict[Path, Found | None]:
@@ -50,45 +52,61 @@ def _nothing_in(path: Path, fault: str, problems: Sequence[Problem] = ()) -> Ran
 
 
 class Plan:
-    """The captures to load, and those to skip. Dictionaries are by capture id, unless noted."""
+    """The captures to load, and those to skip. Dictionaries are by capture id, unless noted.
+
+    With `only`, the other captures that were found are passed over.
+    """
 
     def __init__(
-        self, options: IngestOptions, writer: Writer, found: Mapping[Path, Found | None]
+        self,
+        options: IngestOptions,
+        writer: Writer,
+        draft: Draft,
+        found: Mapping[Path, Found | None],
+        only: Collection[str] | None = None,
     ) -> None:
         self.to_load: dict[str, list[Capture]] = defaultdict(list)  # by job
         self.sources: dict[str, Source] = {}
         self.sizes: dict[str, int] = {}
+        self.stored: dict[str, Capture] = {}  # the records of those that were loaded before
+        self.moved: list[Capture] = []
         self.skipped: list[CaptureResult] = []  # unchanged, or still being written
         self.problems: dict[str, tuple[Problem, ...]] = {}  # by ingested path
-        self.names = JobNames(options, writer.jobs)
-        self.stored = {key: c for job in writer.jobs.values() for key, c in job.captures.items()}
-        self._options, self._writer = options, writer
-        self._stored_job = {key: job.name for job in writer.jobs.values() for key in job.captures}
-        self._stored_at = {
-            (capture.facts.path, capture.facts.rank, role): capture.id
-            for capture in self.stored.values()
-            for role in capture.roles
-        }
-        seen = set()
-        for path, within in found.items():
-            if not (within := within or self._open_archive(path)):
-                continue
-            problems = list(within.problems)
-            for source in within.sources:
-                if (key := self._id_of(source)) not in seen:
-                    seen.add(key)
-                    problems += self._add(key, source, within.root)
-            self.problems[printable(str(path))] = tuple(problems)
+        self.names = JobNames(options, draft.entries)
+        self._options, self._writer, self._stored_job = options, writer, draft.job_of
+        self._known = KnownCaptures(draft)
 
-    def _id_of(self, source: Source) -> str:
-        role = source.identifying_role
-        if source.id in self.stored or not (role and source.has(role)):
-            return source.id
-        return self._stored_at.get((source.path, source.rank, role), source.id)
+        searched: dict[str, tuple[Source, Path, str]] = {}
+        for path, within in found.items():
+            if within := within or self._open_archive(path):
+                origin = printable(str(path))
+                self.problems[origin] = tuple(within.problems)
+                for source in within.sources:
+                    searched.setdefault(source.id, (source, within.root, origin))
+        identities = self._known.identify([source for source, *_ in searched.values()])
+        wanted = {
+            each.id: (each, *where)
+            for each, where in zip(identities, searched.values(), strict=True)
+            if only is None or each.id in only
+        }
+        # Moves come first, so that a new capture beside moved ones joins their job.
+        for identity, source, *_ in wanted.values():
+            if identity.stored:
+                self._note_stored(identity.stored, source, has_moved=identity.has_moved)
+        for key, (_, source, root, origin) in wanted.items():
+            self.problems[origin] += tuple(self._add(key, source, root))
+
+    def _note_stored(self, capture: Capture, source: Source, *, has_moved: bool) -> None:
+        if has_moved:
+            parent = self.names.parent_of(source)
+            self.names.follow(self._stored_job[capture.id], capture.parent, parent)
+            capture = relocated(capture, source, parent)
+            self.moved.append(capture)
+        self.stored[capture.id] = capture
 
     def _add(self, key: str, source: Source, root: Path) -> Iterator[Problem]:
         options, stored, stamp = self._options, self.stored.get(key), source.stamp()
-        keeps_job = stored and not options.names_jobs
+        keeps_job = key in self._stored_job and not options.names_jobs
         job = self._stored_job[key] if keeps_job else self.names.job_of(source, root)
         # A capture whose files have gone bad cannot move to another job until they are mended.
         stays = stored and (job == self._stored_job[key] or stored.reload_problems)
@@ -108,8 +126,9 @@ class Plan:
                 fingerprint=stamp.fingerprint,
                 roles=sorted(map(str, source.files)),
                 hints=(stored.hints if stored else {}) | options.hints,
-                archive=printable(str(unpacked.archive)) if unpacked else None,
+                archive=source.place if unpacked else None,
                 captures_in_archive=unpacked.captures if unpacked else 0,
+                found_as=None if key == source.id else source.id,
             )
             self.to_load[job].append(capture)
             self.sources[key], self.sizes[key] = source, stamp.size
@@ -117,7 +136,7 @@ class Plan:
     def _open_archive(self, path: Path) -> Found | None:
         """Unpack an archive, unless all its captures are loaded as they are now."""
         options, shown, stamp = self._options, printable(str(path)), stamp_files([path])
-        stored = [capture for capture in self.stored.values() if capture.archive == shown]
+        stored = self._known.at(shown)
         may_rename = options.job_depth is not None and options.mode.rechecks_unchanged
         is_unchanged = all(
             options.job in (None, self._stored_job[capture.id])

@@ -14,27 +14,33 @@ from typing import TYPE_CHECKING, NamedTuple
 from rankhouse.flows.pipeline.reloads import keep_last_good
 from rankhouse.flows.wording import name_ranks
 from rankhouse.schemas import TABLES
-from rankhouse.schemas.bookkeeping import CAPTURE_FACTS, READ_PROBLEMS
+from rankhouse.schemas.bookkeeping import CAPTURE_FACTS, PUBLISHED_RUNS, READ_PROBLEMS
 from rankhouse.schemas.errors import Problem
 from rankhouse.schemas.model import Stage
 from rankhouse.sources.capture import Capture
+from rankhouse.sources.identity import marks_of
 from rankhouse.sources.source import Source
 from rankhouse.transforms.engine.definitions import version_with
 from rankhouse.transforms.engine.graph import Graph
 from rankhouse.transforms.engine.settings import Settings
-from rankhouse.warehouse.manifest import VERSION, FileSet, new_path, table_files
-from rankhouse.warehouse.state import sync
+from rankhouse.warehouse.files import StoredFile, seal, sync
+from rankhouse.warehouse.layout import new_path
+from rankhouse.warehouse.manifest import VERSION, FileSet, table_files
 
 if TYPE_CHECKING:
     from rankhouse.transforms.engine.session import Session
 
 
 @dataclass(frozen=True)
-class _Work:
+class WorkItem:
     root: Path
-    scratch: Path
+    scratch: Path  # named after the writer's attempt
     settings: Settings
     memory_bytes: int
+
+
+@dataclass(frozen=True)
+class _Work(WorkItem):
     job: str
     captures: Sequence[Capture]
 
@@ -77,22 +83,22 @@ class _Work:
 
         wanted = Graph(self.settings).fingerprints(stage)
         stale = {name for name in wanted if files.fingerprints.get(name) != wanted[name]}
-        kept = {name: path for name, path in files.files.items() if name in TABLES.keys() - stale}
+        kept = {name: file for name, file in files.files.items() if name in TABLES.keys() - stale}
         if stale:
             folder.mkdir(parents=True, exist_ok=True)
-            kept |= self._synced(derive(session, stale, folder))
+            kept |= self._sealed(derive(session, stale, folder))
             sync(folder)
+        if session.a_rule_lacked_memory:
+            files = replace(files, too_little_memory=self.memory_bytes)
         return replace(
             files, files=kept, fingerprints=wanted | {VERSION: version_with(self.settings)}
         )
 
     def _new_folder(self, prefix: str) -> Path:
-        return self.root / new_path(self.job, prefix)
+        return self.root / new_path(self.job, prefix, self.scratch.name)
 
-    def _synced(self, files: Mapping[str, Path]) -> dict[str, str]:
-        for path in files.values():
-            sync(path)
-        return {name: str(path.relative_to(self.root)) for name, path in files.items()}
+    def _sealed(self, files: Mapping[str, Path]) -> dict[str, StoredFile]:
+        return {name: seal(self.root, path) for name, path in files.items()}
 
 
 class Loaded(NamedTuple):
@@ -144,7 +150,9 @@ class LoadBatch(_Work):
         captures, accepted, changed = {}, [], set()
         for planned in self.captures:
             source = self.sources[planned.id]
-            unread = replace(planned, fingerprint=source.stamp().fingerprint)
+            unread = replace(
+                planned, fingerprint=source.stamp().fingerprint, marks=marks_of(source)
+            )
             capture = read_capture(
                 unread, source, writer, scratch=scratch, memory_bytes=self.memory_bytes // 2
             )
@@ -158,7 +166,7 @@ class LoadBatch(_Work):
                 accepted.append(capture.id)
             else:
                 writer.discard()
-        files = FileSet(self._synced(writer.finish()), captures=tuple(accepted))
+        files = FileSet(self._sealed(writer.finish()), captures=tuple(accepted))
         return captures, files, frozenset(changed)
 
 
@@ -186,16 +194,21 @@ class SummariseJob(_Work):
 
     batches: Sequence[FileSet]
     summary: FileSet
+    published_runs: Sequence[Mapping[str, object]]  # the rows of _published_runs
     threads: int
 
     @property
     def label(self) -> str:
         return f"summarise {self.job}"
 
-    def perform(self) -> FileSet:
+    def perform(self) -> tuple[FileSet, dict[str, int]]:
+        """Return the summary, and the run of each capture."""
         file_sets = [*self.batches, self.summary]
         with (
             tempfile.TemporaryDirectory(dir=self.scratch) as scratch,
             self._session(scratch, file_sets, self.captures, self.threads) as session,
         ):
-            return self._update(session, self.summary, Stage.JOB, self._new_folder("summary"))
+            session.provide(PUBLISHED_RUNS, self.published_runs)
+            summary = self._update(session, self.summary, Stage.JOB, self._new_folder("summary"))
+            session.need(["captures"])
+            return summary, dict(session.execute("SELECT capture, run FROM captures").fetchall())

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+_ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -46,3 +48,20 @@ class Listing:
 
     def holds(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, self.files))
+
+
+def is_gone(shown: str) -> bool:
+    """Whether nothing is at a path that `printable` wrote. A path that is forbidden is not gone."""
+    for path in {os.fsencode(shown), _ESCAPED_BYTE.sub(_unescaped, os.fsencode(shown))}:
+        try:
+            os.lstat(path)
+        except FileNotFoundError:
+            continue
+        except OSError:  # also for a path inside an archive that is still there
+            return False
+        return False
+    return True
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return bytes([int(escape[1], 16)])

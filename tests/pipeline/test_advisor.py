@@ -127,3 +127,19 @@ def test_every_capture_has_one_check_of_every_rule_and_none_broke(request, sourc
     )
     assert {tuple(rules) for (rules,) in checked} == {tuple(sorted(BUILT_IN))}
     assert rows(warehouse, "SELECT message FROM problems WHERE path LIKE '%.sql'") == []
+
+
+@pytest.mark.parametrize("scope", ["capture", "run"])
+def test_a_rule_that_ran_out_of_memory_is_tried_again_with_more(job, warehouse, tmp_path, scope):
+    (tmp_path / "rules").mkdir()
+    (tmp_path / "rules/greedy.sql").write_text(
+        f"-- scope: {scope}\nSELECT DISTINCT {scope},"
+        " (SELECT len(list(i)) FROM range(20_000_000) t(i)) AS evidence FROM step_breakdown"
+    )
+    outcome = "SELECT DISTINCT outcome, reason LIKE '%--memory%' FROM checks WHERE rule = 'greedy'"
+    load(job, warehouse, rules=tmp_path / "rules", memory="256MB")
+    assert rows(warehouse, outcome) == [("skipped", True)]
+    assert load(job, warehouse, memory="256MB").changed_jobs == ()
+    assert load(job, warehouse, memory="4GB").changed_jobs == ("job",)
+    assert rows(warehouse, outcome) == [("fired", False)]
+    assert load(job, warehouse, memory="8GB").changed_jobs == ()

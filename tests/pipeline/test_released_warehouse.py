@@ -1,15 +1,16 @@
 """A warehouse that release 7f628e0 wrote stays whole, although its sources are gone."""
 
 import json
-import tarfile
+import subprocess
 
 import pytest
-from support import cli, files_in, load, rows
-from support.released_warehouse import ARCHIVE, content
+from support import cut_short, files_in, load, rows, without_root_rights
+from support.released_warehouse import content, unpack
 
 from rankhouse.flows.executors.protocol import WorkError
 from rankhouse.flows.options import IngestOptions
 from rankhouse.flows.pipeline import maintenance
+from rankhouse.warehouse.verification import verify
 
 RUNS = (
     "SELECT DISTINCT run, vendor FROM kernel_details JOIN captures USING (capture, run) ORDER BY 1"
@@ -18,11 +19,8 @@ RUNS = (
 
 @pytest.fixture
 def released(tmp_path, warehouse):
-    """Unpack the warehouse as if it had been written here, and return a check of its content."""
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(tmp_path, filter="data")
-    state = json.loads((warehouse / "warehouse.json").read_text())
-    (warehouse / "warehouse.json").write_text(json.dumps(state | {"root": str(warehouse)}))
+    """Unpack the warehouse, and return a check of its content."""
+    unpack(warehouse)
     expected = json.loads((warehouse / "content.json").read_text())
 
     def changed_tables():
@@ -34,10 +32,20 @@ def released(tmp_path, warehouse):
 
 
 def test_it_answers_every_command_at_once_and_is_not_written_to(released, warehouse, tmp_path):
+    for path in (warehouse, *warehouse.rglob("*")):
+        path.chmod(0o555 if path.is_dir() else 0o444)
     before = files_in(warehouse)
     assert released() == set()
-    assert "straggler" in cli("status", "nightly", "-w", warehouse).stdout
-    assert cli("report", "nightly", "-o", tmp_path / "r.html", "-w", warehouse).returncode == 0
+
+    def run(*arguments):
+        command = [*without_root_rights(), *arguments, "-w", warehouse]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    assert "straggler" in run("status", "nightly").stdout
+    assert run("report", "nightly", "-o", tmp_path / "r.html").returncode == 0
+    verified = run("verify")
+    assert (verified.returncode, "without a checksum" in verified.stderr) == (0, True)
+    assert "Permission denied" in run("rebuild").stderr
     assert files_in(warehouse) == before
 
 
@@ -50,6 +58,9 @@ def test_it_is_the_same_after_an_ingest_and_a_rebuild(released, warehouse, tmp_p
     )
     maintenance.collect_garbage(warehouse, grace_seconds=0)
     assert released() == set()
+    found = verify(warehouse)
+    assert (found.without_checksum, found.damage, found.unlisted) == (0, {}, [])
+    assert json.loads((warehouse / "warehouse.json").read_text())["format_version"] == 2
     assert maintenance.rebuild(IngestOptions((), warehouse)).ok
     assert released() == set()
 
@@ -62,3 +73,22 @@ def test_a_job_that_cannot_be_refreshed_breaks_no_table(released, warehouse, tmp
     (tmp_path / "empty").mkdir()
     assert not load(tmp_path / "empty", warehouse, settle=0, before_work=fail_for_nightly).ok
     assert released() == {"problems"}
+
+
+def test_damage_from_before_the_upgrade_is_not_taken_for_whole(released, warehouse, tmp_path):
+    for path in warehouse.glob("data/*/job=nightly/*/kernel_details.parquet"):
+        cut_short(path)
+    cut_short(next(warehouse.glob("data/*/job=input/manifest-*")))
+    (tmp_path / "empty").mkdir()
+    assert not load(tmp_path / "empty", warehouse, settle=0).ok
+    assert "kernel_details" not in released()
+    assert rows(warehouse, "SELECT job FROM problems WHERE message LIKE '%set aside%'") == [
+        ("input",)
+    ]
+
+
+def test_its_state_is_recovered_from_its_manifests(released, warehouse, tmp_path):
+    (warehouse / "warehouse.json").unlink()
+    (tmp_path / "empty").mkdir()
+    assert load(tmp_path / "empty", warehouse, settle=0).ok
+    assert released() == {"checks", "findings"}  # it had a rule of its own

@@ -4,13 +4,12 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from contextlib import closing
 from dataclasses import replace
 
 import duckdb
 import pytest
-from support import REPOSITORY, SMALL, cli, files_in, load, require, rows, snapshot
+from support import SMALL, cli, files_in, load, oldest_duckdb, rows, snapshot
 
 import rankhouse
 from rankhouse.flows.options import IngestOptions
@@ -18,10 +17,9 @@ from rankhouse.flows.pipeline import maintenance
 from rankhouse.schemas import PUBLIC_TABLES
 from rankhouse.synthetic import write_cluster
 from rankhouse.transforms.engine.definitions import published_macros
-from rankhouse.warehouse import catalog
+from rankhouse.warehouse.verification import verify
 from rankhouse.warehouse.writer import open_writer
 
-OLDEST_DUCKDB = REPOSITORY / ".venv/oldest-duckdb"
 DECLARED = sorted((t.name, c.name, c.type, c.doc) for t in PUBLIC_TABLES for c in t.catalog_columns)
 DESCRIBE = """
     SELECT table_name, column_name, data_type, comment FROM duckdb_columns() WHERE NOT internal
@@ -50,30 +48,15 @@ def test_every_table_and_column_has_its_declared_type_and_comment(real_warehouse
     assert dict(views) == {table.name: table.doc for table in PUBLIC_TABLES}
 
 
-def test_small_tables_copied_into_the_catalog_look_the_same(job, tmp_path, monkeypatch):
-    load(job, tmp_path / "views")
-    monkeypatch.setattr(catalog, "_MANY_FILES", 1)
-    load(job, tmp_path / "copies")
-    assert ("runs",) in rows(tmp_path / "copies", "SELECT table_name FROM duckdb_tables()")
-    assert rows(tmp_path / "copies", DESCRIBE) == DECLARED
-    assert snapshot(tmp_path / "copies") == snapshot(tmp_path / "views")
-
-
 def test_a_plain_duckdb_1_4_reads_every_table_and_macro_from_any_directory(real_warehouse):
-    require(OLDEST_DUCKDB.is_dir(), "DuckDB 1.4 is not installed; `make test` does that")
-    script = """
-import duckdb, json, sys
-db = duckdb.connect(sys.argv[1], read_only=True)
+    script = f"""
+import json
 tables = [name for (name,) in db.sql("SHOW TABLES").fetchall()]
-counts = {name: len(db.sql(f"FROM {name}").fetchall()) for name in tables}
-answers = [db.sql(f"SELECT ({call})::VARCHAR").fetchone()[0] for call in sys.argv[2:]]
+counts = {{name: len(db.sql(f"FROM {{name}}").fetchall()) for name in tables}}
+answers = [db.sql(f"SELECT ({{call}})::VARCHAR").fetchone()[0] for call in {list(MACRO_CALLS)}]
 print(json.dumps([duckdb.__version__[:4], counts, answers]))
 """
-    output = subprocess.check_output(
-        [sys.executable, "-c", script, real_warehouse / "catalog.duckdb", *MACRO_CALLS],
-        cwd="/",
-        env=os.environ | {"PYTHONPATH": str(OLDEST_DUCKDB)},
-    )
+    output = subprocess.check_output(**oldest_duckdb(real_warehouse, script))
     counts = {name: count for name, (count, _) in snapshot(real_warehouse).items()}
     assert json.loads(output) == ["1.4.", counts, list(MACRO_CALLS.values())]
 
@@ -124,10 +107,10 @@ def test_drop_and_gc_free_space_without_breaking_a_reader(job, warehouse):
     load(job.parent, warehouse)
     count = "SELECT count(DISTINCT job) FROM kernel_details"
     with closing(rankhouse.connect(warehouse)) as earlier:
-        assert maintenance.drop(warehouse, "job") == 3
-        freed, kept = maintenance.collect_garbage(warehouse, grace_seconds=3600)
+        assert maintenance.drop(warehouse, "job")[0] == 3
+        freed, kept, _ = maintenance.collect_garbage(warehouse, grace_seconds=3600)
         assert (freed.files, earlier.execute(count).fetchall()) == (0, [(2,)])
-    freed, left = maintenance.collect_garbage(warehouse, grace_seconds=0)
+    freed, left, _ = maintenance.collect_garbage(warehouse, grace_seconds=0)
     assert (freed.files, left) == (kept, 0)
     assert len(list((warehouse / "data").iterdir())) == 1
     assert rows(warehouse, count) == [(1,)]
@@ -139,15 +122,16 @@ def test_drop_and_gc_free_space_without_breaking_a_reader(job, warehouse):
 
 def test_a_newer_format_is_refused_untouched(job, warehouse):
     warehouse.mkdir()
-    (warehouse / "warehouse.json").write_text('{"format_version": 2, "novel": true}')
+    (warehouse / "warehouse.json").write_text('{"format_version": 3, "novel": true}')
     before = files_in(warehouse)
     for attempt in (
         lambda: load(job, warehouse),
         lambda: rankhouse.connect(warehouse),
         lambda: rebuild(warehouse),
+        lambda: verify(warehouse),
         lambda: maintenance.collect_garbage(warehouse, 0),
     ):
-        with pytest.raises(rankhouse.RankhouseError, match="format version 2"):
+        with pytest.raises(rankhouse.RankhouseError, match="format version 3"):
             attempt()
     assert files_in(warehouse) == before
 

@@ -1,11 +1,14 @@
 """What tests use to reach the product: the real command, and a quick in-process ingest."""
 
 import csv
+import os
+import shutil
 import sqlite3
 import subprocess
 import sys
 import threading
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -113,3 +116,44 @@ def ranks_of(job):
 
 def outcomes(result):
     return [capture.outcome for capture in result.captures]
+
+
+def stored_file(warehouse, job, pattern):
+    """Give the newest of a job's files that match."""
+    found = warehouse.glob(f"data/*/job={job}/**/{pattern}")
+    return max(found, key=lambda path: path.stat().st_mtime_ns)
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def flip_bit(path, bit):
+    content = bytearray(path.read_bytes())
+    content[bit // 8 % len(content)] ^= 1 << bit % 8
+    path.write_bytes(content)
+
+
+def oldest_duckdb(warehouse, script):
+    """Give subprocess's arguments for a script in which `db` is DuckDB 1.4, with no rankhouse."""
+    folder = REPOSITORY / ".venv/oldest-duckdb"
+    require(folder.is_dir(), "DuckDB 1.4 is not installed; `make test` does that")
+    start = "import duckdb, sys; db = duckdb.connect(sys.argv[1], read_only=True)"
+    return {
+        "args": [sys.executable, "-c", f"{start}\n{script}", warehouse / "catalog.duckdb"],
+        "cwd": "/",
+        "env": os.environ | {"PYTHONPATH": str(folder)},
+    }
+
+
+def at_hour(hour, ranks=1):
+    """Give a one-step job that ran so many hours after SMALL."""
+    return replace(SMALL, ranks=ranks, steps=1, start_ns=SMALL.start_ns + hour * 3600 * 10**9)
+
+
+def without_root_rights():
+    """Give the command so that permissions bind it. Root reads and writes everything otherwise."""
+    if os.geteuid() != 0:
+        return COMMAND
+    require(shutil.which("setpriv"), "setpriv is needed to test permissions as root")
+    return ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *COMMAND]

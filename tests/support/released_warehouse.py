@@ -37,6 +37,14 @@ def content(warehouse, columns=None):
     return tables
 
 
+def unpack(warehouse):
+    """Unpack the archive into a folder named `warehouse`, as if it had been written there."""
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(warehouse.parent, filter="data")
+    state = json.loads((warehouse / "warehouse.json").read_text())
+    (warehouse / "warehouse.json").write_text(json.dumps(state | {"root": str(warehouse)}))
+
+
 def write(profiles, warehouse):
     pair = Cluster(ranks=2, steps=1, layers=1, slow_compute={1: 1.5})
     reloaded, _ = write_cluster(profiles / "nightly/first", pair)

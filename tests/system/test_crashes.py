@@ -24,9 +24,9 @@ from support import (
     outcomes,
     profiler_db,
     ranks_of,
-    require,
     rows,
     snapshot,
+    without_root_rights,
 )
 
 from rankhouse.flows.executors import protocol
@@ -39,8 +39,10 @@ DIE_BEFORE = """
 import os, signal, sys
 from rankhouse.cli import main
 event, name, *arguments = sys.argv[1:]
+def is_named(path):
+    return path.endswith(name) if event == "os.rmdir" else name in path
 def watch(seen, details):
-    if seen == event and name in str(details[0]) and (event != "open" or details[1] == "w"):
+    if seen == event and is_named(str(details[0])) and (event != "open" or details[1] == "w"):
         os.killpg(0, signal.SIGKILL)
 sys.addaudithook(watch)
 main(arguments)
@@ -51,7 +53,8 @@ PUBLISH_STEPS = [
     ("open", "warehouse.json", "earlier"),
     ("os.rename", "warehouse.json", "earlier"),
     ("os.rename", "catalog.duckdb", "earlier"),
-    ("shutil.rmtree", "scratch", "later"),
+    ("shutil.rmtree", "scratch/", "earlier"),
+    ("os.rmdir", "scratch", "later"),
 ]
 
 
@@ -187,11 +190,7 @@ def test_a_full_disk_is_named_and_changes_nothing(change, largest_file):
 
 
 def test_unreadable_folders_and_files_are_named_and_retried_once_readable(job, warehouse):
-    # Root reads everything, unless it gives up the right to.
-    command = COMMAND
-    if os.geteuid() == 0:
-        require(shutil.which("setpriv"), "setpriv is needed to test permissions as root")
-        command = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *COMMAND]
+    command = without_root_rights()
     _, folder, other = ranks_of(job)
     closed = (folder, profiler_db(other))
 

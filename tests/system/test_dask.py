@@ -93,7 +93,7 @@ def test_a_lost_scheduler_ends_the_ingest_and_blames_no_capture(
         cluster.scheduler.kill()
         assert f"the Dask cluster at {cluster.address} was lost" in ingest.communicate()[1]
         assert ingest.returncode == 1
-    assert read_state(warehouse).manifests == {}
+    assert read_state(warehouse).jobs == {}
 
 
 @pytest.mark.parametrize("scheme", ["tcp", "nonsense"])

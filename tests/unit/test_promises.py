@@ -15,14 +15,16 @@ import pytest
 import rankhouse
 from rankhouse.cli import build_parser
 from rankhouse.schemas import PUBLIC_TABLES, TABLES
-from rankhouse.schemas.bookkeeping import CAPTURE_FACTS, READ_PROBLEMS
-from rankhouse.schemas.facts import CaptureFacts
+from rankhouse.schemas.bookkeeping import CAPTURE_FACTS, PUBLISHED_RUNS, READ_PROBLEMS
 from rankhouse.schemas.model import Stage
 from rankhouse.sources.capture import Capture
 from rankhouse.transforms.engine.definitions import published_macros
 from rankhouse.transforms.engine.settings import Settings
-from rankhouse.warehouse.manifest import FileSet, Job
-from rankhouse.warehouse.state import FORMAT_VERSION, State
+from rankhouse.warehouse.files import StoredFile
+from rankhouse.warehouse.index import Entry, IndexedCapture
+from rankhouse.warehouse.manifest import FileSet, Job, Remains
+from rankhouse.warehouse.records import FORMAT_VERSION
+from rankhouse.warehouse.state import Pack, State
 
 TESTS = Path(__file__).parents[1]
 RELEASES = {"7f628e0": "f3d5e3d479cdc27492c27f25b7a391f68525a1db4a5eb596c12489ad83941214"}
@@ -56,13 +58,12 @@ def stored_format():
     stored = {
         table.name: [column.name for column in table.stored_columns]
         for table in TABLES.values()
-        if table.stage is Stage.BASE and table not in (CAPTURE_FACTS, READ_PROBLEMS)
+        if table.stage is Stage.BASE and table not in (CAPTURE_FACTS, PUBLISHED_RUNS, READ_PROBLEMS)
     }
-    stored |= {
-        kind.__name__: [f.name for f in dataclasses.fields(kind)] for kind in (State, Settings)
-    }
-    stored["Job"], stored["Part"] = Job("", None).to_json(), FileSet().to_json()
-    stored["CaptureRecord"] = Capture("", CaptureFacts(), "", (), []).to_json()
+    for kind in (State, Settings, Pack, Entry, Job, FileSet, Remains, Capture):
+        stored[kind.__name__] = [field.name for field in dataclasses.fields(kind)]
+    for kind in (StoredFile, IndexedCapture):  # stored as lists, so their order counts
+        stored[kind.__name__] = [",".join(kind._fields)]
     return {f"format{FORMAT_VERSION} {name}": set(members) for name, members in stored.items()}
 
 

@@ -55,6 +55,9 @@ class _Advisor:
         if not defect and None in reasons.values():
             try:
                 findings = self._findings(rule)
+            except duckdb.OutOfMemoryException:
+                self._session.a_rule_lacked_memory = True
+                defect = "it ran out of memory. An ingest with a larger --memory tries it again"
             except (duckdb.Error, OSError, TypeError, ValueError) as error:
                 if isinstance(error, OSError) and error.errno in DISK_FULL:
                     raise

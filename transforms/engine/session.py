@@ -16,13 +16,11 @@ from rankhouse.transforms.engine.settings import Settings
 from rankhouse.transforms.engine.sql_text import (
     TableFile,
     cast,
+    copy_to_parquet,
     literal,
     select_files,
     with_formulas,
 )
-
-_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION V2"
-_ROW_GROUP_CELLS = 3_000_000
 
 
 class Session:
@@ -38,6 +36,7 @@ class Session:
         threads: int = 1,
     ) -> None:
         self.settings = settings
+        self.a_rule_lacked_memory = False
         self._job = job
         self._files = dict(files)
         self._created: set[str] = set()
@@ -104,13 +103,9 @@ class Session:
             own = f"COLUMNS(lambda name: name != 'job') FROM (\n{rows}\n)"
             source = f"(SELECT {literal(self._job)} AS job, {own})"
         order = [*(column.name for column in table.grain.value[1:]), *table.key]
-        group_rows = _ROW_GROUP_CELLS // len(table.columns)
-        ((count,),) = self.execute(
-            f"""COPY (SELECT {cast(table.stored_columns)} FROM {source}
-                ORDER BY {", ".join(f'"{name}"' for name in order)})
-            TO {literal(str(path))}
-            ({_PARQUET}, ROW_GROUP_SIZE {group_rows}, WRITE_BLOOM_FILTER false)"""
-        ).fetchall()
+        in_order = f"""SELECT {cast(table.stored_columns)} FROM {source}
+            ORDER BY {", ".join(f'"{name}"' for name in order)}"""
+        ((count,),) = self.execute(copy_to_parquet(table, in_order, path)).fetchall()
         if not count:
             path.unlink()
         self._files[table.name] = [TableFile(path)] if count else []

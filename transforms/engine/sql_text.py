@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from rankhouse.schemas.model import Column, Table
 
+_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION V2"
+_ROW_GROUP_CELLS = 3_000_000
+
 
 class TableFile(NamedTuple):
     path: Path
@@ -33,10 +36,18 @@ def with_formulas(table: Table) -> str:
     )
 
 
-def select_files(table: Table, files: Sequence[TableFile], *, by_job: bool = False) -> str:
+def copy_to_parquet(table: Table, query: str, path: Path, group_rows: int | None = None) -> str:
+    size = f"ROW_GROUP_SIZE {group_rows or _ROW_GROUP_CELLS // len(table.columns)}"
+    return f"COPY ({query}) TO {literal(str(path))} ({_PARQUET}, {size}, WRITE_BLOOM_FILTER false)"
+
+
+def select_files(
+    table: Table, files: Sequence[TableFile], *, by_job: bool = False, false: str = "false"
+) -> str:
     """Select a table from its Parquet files, of which there may be none.
 
-    With `by_job`, a filter on job skips files by their `job=` folder, without opening them.
+    With `by_job`, a filter on job skips files by their `job=` folder, without opening them. `false`
+    may name a macro's parameter: DuckDB then opens no file when that macro is created.
     """
     groups = defaultdict(list)
     for path, superseded, is_outdated in files:
@@ -47,7 +58,7 @@ def select_files(table: Table, files: Sequence[TableFile], *, by_job: bool = Fal
     for (is_hive, superseded, is_outdated), paths in groups.items():
         source = (
             f"read_parquet({_file_list(paths)}, hive_partitioning = {is_hive}, "
-            f"hive_types_autocast = false, union_by_name = {is_outdated})"
+            f"hive_types_autocast = {false}, union_by_name = {is_outdated})"
         )
         if is_outdated:
             source = _with_every_column(table, source)

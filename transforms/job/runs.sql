@@ -43,7 +43,8 @@ utilisation AS (
 SELECT
     * EXCLUDE (ranks),
     greatest(members.ranks, in_groups.ranks) AS ranks_expected,
-    step_ns / nullif(lag(step_ns IGNORE NULLS) OVER (ORDER BY run), 0) - 1 AS step_change
+    step_ns / nullif(lag(step_ns IGNORE NULLS) OVER (ORDER BY start_ns, run), 0) - 1
+        AS step_change
 FROM members
 LEFT JOIN in_groups USING (run)
 LEFT JOIN step_means USING (run)

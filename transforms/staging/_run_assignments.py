@@ -4,10 +4,14 @@ No file says which captures were taken together. A capture joins a run if their 
 steps do not contradict that, and the run does not have its rank yet. The clocks of two hosts may
 differ by more than a capture lasts, so a gap in time is forgiven when other evidence agrees: the
 same step numbers, or a group name that is new at every launch.
+
+A published run keeps its number. New runs take the next numbers, in order of time.
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import pyarrow as pa
@@ -58,6 +62,12 @@ class _Run:
         same_steps = steps is not None and self.steps is not None
         return gap if gap == 0 or (same_steps and gap <= self._possible_skew(row)) else None
 
+    def was_with(self, row: Row) -> bool:
+        """Whether the capture was published in one run with the first capture of this one."""
+        return (
+            row["published_run"] is not None and row["published_run"] == self.first["published_run"]
+        )
+
     def shares_launch(self, row: Row) -> bool:
         return not self.launch_names.isdisjoint(row["launch_names"] or ())
 
@@ -74,7 +84,9 @@ class _Run:
 def compute(_run_evidence: pa.Table) -> pa.Table:
     runs: list[_Run] = []
     rows = _run_evidence.to_pylist()
-    for row in rows:
+    # A capture whose stored files are damaged has lost its evidence, and stays where it was.
+    staying = [row for row in rows if row["is_set_aside"] and row["published_run"]]
+    for row in (row for row in rows if not (row["is_set_aside"] and row["published_run"])):
         near = [(gap, run) for run in reversed(runs) if (gap := run.distance(row)) is not None]
         free = [(gap, run) for gap, run in near if row["rank"] not in run.by_rank]
         for _, run in near:
@@ -85,7 +97,7 @@ def compute(_run_evidence: pa.Table) -> pa.Table:
                     "in different runs. If they are different jobs, ingest each with its own --job"
                 )
         if free:
-            gap, run = min(free, key=lambda choice: choice[0])
+            gap, run = min(free, key=lambda choice: (not choice[1].was_with(row), choice[0]))
             if (
                 _SKEW_WORTH_A_WARNING_NS < gap < math.inf
                 and row["status"] != "failed"
@@ -102,13 +114,34 @@ def compute(_run_evidence: pa.Table) -> pa.Table:
             runs[-1].add(row)
 
     runs.sort(key=lambda run: run.first["start_ns"] or math.inf)
+    numbers = _numbers(runs, max((row["last_run"] or 0 for row in rows), default=0))
     return pa.Table.from_pylist(
         [
             {"capture": row["capture"], "run": number, "doubt": row.get("doubt")}
-            for number, run in enumerate(runs, start=1)
+            for number, run in zip(numbers, runs, strict=True)
             for row in run.by_rank.values()
         ]
+        + [
+            {"capture": row["capture"], "run": row["published_run"], "doubt": None}
+            for row in staying
+        ]
     )
+
+
+def _numbers(runs: list[_Run], last_run: int) -> list[int]:
+    """Give each published number to the run that has most of its captures. Others get new ones."""
+    claims = Counter(
+        (position, row["published_run"])
+        for position, run in enumerate(runs)
+        for row in run.by_rank.values()
+        if row["published_run"]
+    )
+    kept: dict[int, int] = {}
+    for (position, number), _ in sorted(claims.items(), key=lambda claim: (-claim[1], claim[0])):
+        if position not in kept and number not in kept.values():
+            kept[position] = number
+    unused = count(last_run + 1)
+    return [kept.get(position) or next(unused) for position in range(len(runs))]
 
 
 def _span(row: Row) -> tuple[int, int] | None:

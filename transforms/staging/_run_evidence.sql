@@ -7,8 +7,11 @@ SELECT
     coalesce(host_id, host) AS host,
     coalesce(start_ns, session_start_ns, session_end_ns) AS start_ns,
     coalesce(end_ns, session_end_ns, session_start_ns) AS end_ns,
-    launch_names
+    launch_names,
+    published.run AS published_run,
+    is_set_aside, last_run
 FROM _captures
+LEFT JOIN (SELECT * EXCLUDE (job, rank) FROM _published_runs) AS published USING (capture)
 LEFT JOIN (SELECT * EXCLUDE (job, rank) FROM _extents) USING (capture)
 LEFT JOIN (
     -- A group name that ends in a timestamp is new at every launch of the job.
@@ -17,4 +20,4 @@ LEFT JOIN (
     WHERE regexp_matches(group_name, '%.*_\d{13,}$')
     GROUP BY capture
 ) USING (capture)
-ORDER BY status = 'failed', start_ns NULLS LAST, path, capture
+ORDER BY status = 'failed', start_ns NULLS LAST, published_run NULLS LAST, path, capture

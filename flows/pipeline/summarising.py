@@ -1,0 +1,77 @@
+"""Bring the derived tables of the open jobs up to date: those of each batch, then of each job."""
+
+from dataclasses import replace
+
+from rankhouse.flows.pipeline.compacting import merge_small_batches
+from rankhouse.flows.pipeline.draft import Draft
+from rankhouse.flows.pipeline.phases import Phases
+from rankhouse.flows.pipeline.work import RefreshBatch, SummariseJob
+from rankhouse.warehouse.manifest import FileSet, Job
+
+
+def open_outdated(draft: Draft, memory_bytes: int) -> None:
+    """Open the jobs whose tables were made with other definitions, or with too little memory."""
+
+    def lacked_memory(then: int | None) -> bool:
+        return then is not None and then < memory_bytes
+
+    for name, entry in list(draft.entries.items()):
+        if entry.version != draft.version or entry.hidden:
+            draft.open(name)
+        if lacked_memory(entry.too_little_memory) and (job := draft.open(name)):
+            batches = (b.unmade() if lacked_memory(b.too_little_memory) else b for b in job.batches)
+            draft.change(replace(job, batches=tuple(batches), summary=FileSet()))
+
+
+def summarise(draft: Draft, phases: Phases) -> None:
+    _refresh_batches(draft, phases)
+    merge_small_batches(draft, phases)
+    jobs = [job for job in draft.sound_jobs() if not job.summary.is_current(draft.version)]
+    executor = phases.executor
+    threads = max(1, min(executor.most_threads, executor.slots // (len(jobs) or 1)))
+    if jobs:
+        phases.writer.draft_catalog()
+    items = [_summary_item(job, phases, threads) for job in jobs]
+    for position, result in phases.run("summarising jobs", items):
+        job = jobs[position]
+        if isinstance(result, Exception):
+            draft.fail(job.name, result)
+        else:
+            summary, runs = result
+            last_run = max(job.last_run, *runs.values())
+            draft.change(replace(job, summary=summary, runs=job.runs | runs, last_run=last_run))
+    draft.undo_failed_jobs()
+    draft.note_success(draft.changed_jobs)
+
+
+def _refresh_batches(draft: Draft, phases: Phases) -> None:
+    items = [
+        RefreshBatch(*phases.context(), job.name, [job.captures[c] for c in batch.captures], batch)
+        for job in draft.sound_jobs()
+        for batch in job.whole_batches
+        if not batch.is_current(draft.version)
+    ]
+    for position, result in phases.run("refreshing details", items):
+        job, old = draft.jobs[items[position].job], items[position].batch
+        if isinstance(result, Exception):
+            draft.fail(job.name, result)
+        else:
+            batches = tuple(result if each is old else each for each in job.batches)
+            draft.change(replace(job, batches=batches))
+
+
+def _summary_item(job: Job, phases: Phases, threads: int) -> SummariseJob:
+    set_aside = job.set_aside_captures()
+    published = [
+        {
+            "capture": key,
+            "run": job.runs.get(key),
+            "is_set_aside": key in set_aside,
+            "last_run": job.last_run,
+        }
+        for key in job.captures
+    ]
+    captures = list((job.captures | set_aside).values())
+    return SummariseJob(
+        *phases.context(), job.name, captures, job.whole_batches, job.summary, published, threads
+    )

@@ -1,0 +1,42 @@
+"""Recognise a capture whose folder has been moved, by marks that do not depend on where it lies."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from rankhouse.sources.source import Source, fingerprint_line
+
+_SAMPLES, _SAMPLE_BYTES = 64, 4096
+
+
+def marks_of(source: Source) -> tuple[str, ...]:
+    """Return a digest of each file's size and content, for the largest file first.
+
+    A file of more than 256 KiB is sampled evenly. Profiles are full of times in nanoseconds, so
+    those of two different captures differ in the samples too.
+    """
+    marks = []
+    for path in source.all_files():
+        try:
+            size, content = _sample(path)
+        except OSError:
+            continue  # the reader reports it
+        owner = os.fsencode(f"{source.label} {source.rank} {source.device_id} {size}")
+        marks.append((-size, hashlib.sha256(owner + content).hexdigest()[:16]))
+    return tuple(mark for _, mark in sorted(marks))
+
+
+def mark_from_fingerprint(path: str, fingerprint: Iterable[str], reader: int = 1) -> str:
+    """Make the one mark of a capture that format 1 stored: from names, sizes and times alone."""
+    files = sorted(set(fingerprint) - {fingerprint_line(f"reader {reader}")})
+    return hashlib.sha256(repr((os.path.basename(path), files)).encode()).hexdigest()[:16]
+
+
+def _sample(path: Path) -> tuple[int, bytes]:
+    with path.open("rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size <= _SAMPLES * _SAMPLE_BYTES:
+            return size, file.readall()
+        starts = (n * (size - _SAMPLE_BYTES) // (_SAMPLES - 1) for n in range(_SAMPLES))
+        return size, b"".join(os.pread(file.fileno(), _SAMPLE_BYTES, start) for start in starts)

@@ -1,0 +1,101 @@
+"""Copy rows into fewer files: a job's batches into one, and many jobs' small tables into a pack."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import duckdb
+
+from rankhouse.schemas import PUBLIC_TABLES, TABLES
+from rankhouse.schemas.model import Table
+from rankhouse.sources.io.duck import as_os_error, connect_bounded
+from rankhouse.transforms.engine.definitions import built_in_version
+from rankhouse.transforms.engine.sql_text import cast, copy_to_parquet, select_files
+from rankhouse.warehouse.files import StoredFile, seal, sync_folders
+from rankhouse.warehouse.layout import new_pack_path, new_path
+from rankhouse.warehouse.manifest import FileSet, Job, table_files
+from rankhouse.warehouse.packs import select_packs, small_tables
+from rankhouse.warehouse.state import Pack
+
+# A query for one job decodes a whole row group, and reads the statistics of all of them.
+_PACK_ROW_GROUP_ROWS = 16_384
+_RUNS = "CREATE TABLE _runs AS SELECT unnest(?::VARCHAR[]) AS capture, unnest(?::BIGINT[]) AS run"
+
+
+@dataclass(frozen=True)
+class Compactor:
+    root: Path
+    attempt: str
+    spill: Path
+    memory_bytes: int
+
+    def merge_batches(self, job: str, batches: Sequence[FileSet]) -> FileSet:
+        """Write batches with equal fingerprints as one, leaving out their superseded rows."""
+        queries = {
+            TABLES[name]: select_files(TABLES[name], files)
+            for name, files in table_files(self.root, batches).items()
+        }
+        shortages = filter(None, (batch.too_little_memory for batch in batches))
+        return FileSet(
+            self._write(new_path(job, "batch", self.attempt), queries),
+            batches[0].fingerprints,
+            tuple(capture for batch in batches for capture in batch.captures),
+            too_little_memory=min(shortages, default=None),
+        )
+
+    def write_pack(
+        self, members: Mapping[str, int], unpacked: Sequence[Job], old_packs: Sequence[Pack]
+    ) -> Pack:
+        """Write a pack of these members. Those that are not `unpacked` come from the old packs."""
+        repacked = [name for pack in old_packs for name in pack.jobs if name in members]
+        own_files = table_files(self.root, (each for job in unpacked for each in _small_files(job)))
+        queries = {}
+        for table in PUBLIC_TABLES:
+            parts = list(map(_numbered, select_packs(self.root, table, old_packs, repacked)))
+            if table.name in own_files:
+                own = _numbered(select_files(table, own_files[table.name]))
+                parts.append(f"FROM ({own}) JOIN _runs USING (capture)" if table.gains_run else own)
+            if parts:
+                rows = " UNION ALL BY NAME ".join(parts)
+                queries[table.with_stored_run()] = f"FROM ({rows}) ORDER BY job, _position"
+        runs = {key: job.runs[key] for job in unpacked for key in job.captures}
+        files = self._write(new_pack_path(self.attempt), queries, _PACK_ROW_GROUP_ROWS, runs)
+        return Pack(files, built_in_version(), dict(members))
+
+    def _write(
+        self,
+        folder: str,
+        queries: Mapping[Table, str],
+        group_rows: int | None = None,
+        runs: Mapping[str, int] = {},
+    ) -> dict[str, StoredFile]:
+        """Store each table that has rows. The queries may read `runs` as the table `_runs`."""
+        (self.root / folder).mkdir(parents=True)
+        files = {}
+        try:
+            with connect_bounded(self.spill, self.memory_bytes) as db:
+                db.execute("SET enable_external_file_cache = false")
+                db.execute(_RUNS, [list(runs), list(runs.values())])
+                for table, rows in queries.items():
+                    path = self.root / folder / f"{table.name}.parquet"
+                    query = f"SELECT {cast(table.stored_columns)} FROM ({rows})"
+                    copied = db.execute(copy_to_parquet(table, query, path, group_rows))
+                    if copied.fetchall() == [(0,)]:
+                        path.unlink()
+                    else:
+                        files[table.name] = seal(self.root, path)
+        except duckdb.IOException as error:
+            raise as_os_error(error) from error
+        sync_folders(self.root, folder)
+        return files
+
+
+def _numbered(rows: str) -> str:
+    """Number the rows, so that each job's keep their order through a join and a sort."""
+    return f"SELECT *, row_number() OVER () AS _position FROM ({rows})"
+
+
+def _small_files(job: Job) -> Iterator[FileSet]:
+    small = small_tables(job)
+    for each in job.file_sets:
+        yield replace(each, files={name: f for name, f in each.files.items() if name in small})
