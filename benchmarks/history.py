@@ -31,8 +31,8 @@ from rankhouse.warehouse.manifest import FileSet, Job, read_manifest
 from rankhouse.warehouse.state import read_state
 from rankhouse.warehouse.writer import open_writer
 
-# With the first job they make 1,000: packs of several sizes, and eight jobs not yet packed.
-_LAST_ROUNDS = (639, 256, 80, 16, 8)
+# With the first job they make 1,000: a large pack, a small one, and eight jobs not yet packed.
+_LAST_ROUNDS = (943, 48, 8)
 _ROUND = 1000
 
 

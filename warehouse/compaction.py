@@ -18,7 +18,7 @@ from rankhouse.warehouse.packs import select_packs, small_tables
 from rankhouse.warehouse.state import Pack
 
 # A query for one job decodes a whole row group, and reads the statistics of all of them.
-_PACK_ROW_GROUP_ROWS = 16_384
+_PACK_ROW_GROUP_ROWS = 65_536
 _RUNS = "CREATE TABLE _runs AS SELECT unnest(?::VARCHAR[]) AS capture, unnest(?::BIGINT[]) AS run"
 
 

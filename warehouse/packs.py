@@ -21,7 +21,9 @@ from rankhouse.warehouse.state import Pack
 
 LEAST_JOBS = 16  # packing waits until this many jobs have come, changed or gone
 _SMALL_TABLE_BYTES = 10**6
-_MOST_JOBS, _MOST_BYTES = 1024, 256 * 10**6
+_MOST_JOBS, _MOST_BYTES = 2048, 256 * 10**6
+_FOOTER_BYTES_PER_COLUMN = 120
+_MERGE_RATIO = 8
 
 
 def small_tables(job: Job) -> dict[str, int]:
@@ -33,19 +35,25 @@ def small_tables(job: Job) -> dict[str, int]:
 
 
 def packed_size(job: Job) -> int:
-    return sum(size for table, size in small_tables(job).items() if TABLES[table].is_public)
+    """Estimate the bytes that a job adds to a pack. Its own files are mostly footers."""
+    return sum(
+        max(0, size - _FOOTER_BYTES_PER_COLUMN * len(TABLES[table].stored_columns))
+        for table, size in small_tables(job).items()
+        if TABLES[table].is_public
+    )
 
 
 def to_rewrite(packs: Iterable[Pack], new_jobs: int) -> list[Pack]:
     """Choose the packs that hide rows or are outdated, and those worth merging with the new jobs.
 
-    A pack is merged only with about as many jobs as it has, so a job is copied a few times in all.
+    Each pack costs a query a millisecond, and a merge copies all its rows. So a pack is merged
+    once the new jobs and those of smaller packs amount to an eighth of its own.
     """
     chosen, jobs = [], new_jobs
     for pack in sorted(packs, key=lambda each: len(each.jobs)):
         has_room = len(pack.jobs) <= _MOST_JOBS / 2 and sum(pack.jobs.values()) <= _MOST_BYTES / 2
         is_stale = pack.hidden or pack.version != built_in_version()
-        if is_stale or (has_room and len(pack.jobs) <= 2 * jobs):
+        if is_stale or (has_room and len(pack.jobs) <= _MERGE_RATIO * jobs):
             chosen.append(pack)
             jobs += len(pack.jobs)
     return chosen

@@ -21,7 +21,7 @@ class Pack:
 
     files: dict[str, StoredFile]
     version: str  # of the declarations that it was written with
-    jobs: dict[str, int]  # with the bytes of their own files for these tables
+    jobs: dict[str, int]  # with the bytes that each takes, roughly
     hidden: list[str] = field(default_factory=list)  # jobs that have since changed or gone
 
     def without(self, jobs: Collection[str]) -> "Pack":
