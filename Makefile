@@ -48,4 +48,4 @@ benchmark: .venv/dev
 
 # The oldest client that must be able to open the catalog.
 .venv/oldest-duckdb: .venv/pyvenv.cfg
-	PIP_CONSTRAINT= $(INSTALL) --no-deps --target $@ 'duckdb==1.4.*'
+	PIP_CONSTRAINT= $(INSTALL) --no-deps --target $@ 'duckdb==1.4.2'
