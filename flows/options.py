@@ -67,7 +67,10 @@ class IngestOptions:
     )
     cann_version: str | None = _flag(_LOADING, "VERSION", "for captures that do not say")
     workers: int | None = _flag(
-        _COMPUTING, "N", "worker processes (default: one a core, up to 16)", type=int
+        _COMPUTING,
+        "N",
+        "worker processes (default: one a core, up to 16, within the CPU and memory limits)",
+        type=int,
     )
     memory: str | int = _flag(
         _COMPUTING, "SIZE", "memory for each worker (default: 2GB)", default="2GB"
