@@ -8,6 +8,7 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.settings import temporary_settings
 
 from rankhouse.flows.prefect import api_url
+from rankhouse.flows.prefect.proxies import bypass_proxies, is_this_machine, require_usable_proxies
 from rankhouse.schemas.errors import RankhouseError
 
 
@@ -20,10 +21,14 @@ def quick_failing_client(retries: int) -> Iterator[SyncPrefectClient]:
 
 
 def require_api() -> None:
-    """Raise an error if an API is configured but cannot be used."""
+    """Prepare to use Prefect's API. Raise an error if one is configured but cannot be used."""
+    require_usable_proxies()
     if not (url := api_url()):
+        bypass_proxies("127.0.0.1")  # where Prefect starts its temporary server
         return
     try:
+        if is_this_machine(host := httpx.URL(url).host):
+            bypass_proxies(host)
         with quick_failing_client(retries=1) as client:
             client.read_flows(limit=1)
     except (httpx.HTTPError, httpx.InvalidURL, RuntimeError, ValueError) as error:

@@ -20,6 +20,7 @@ from prefect.settings import (
 )
 
 from rankhouse.flows.options import UsageError
+from rankhouse.flows.prefect.proxies import bypass_proxies
 from rankhouse.flows.processes import child
 from rankhouse.schemas.errors import RankhouseError
 
@@ -82,6 +83,7 @@ def local_server(
 ) -> Iterator[LocalServer]:
     """Start the server, and make it the API of this process. `should_stop` cuts the wait short."""
     url, auth = _url_of(listener), _auth_string()
+    bypass_proxies(httpx.URL(url).host)
     client = {"PREFECT_API_URL": f"{url}/api", "PREFECT_HOME": str(home)}
     own = {
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),  # the package may be read-only

@@ -2,9 +2,12 @@
 
 import os
 import socket
+import socketserver
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -37,6 +40,32 @@ def dead_address():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+@contextmanager
+def refusing_proxy():
+    """Run a proxy that passes nothing on. Give its `requests`, and `variables` that name it."""
+    requests = []
+
+    class Refusal(socketserver.StreamRequestHandler):
+        def handle(self):
+            requests.append(self.request.recv(2**16).partition(b"\r\n")[0].decode("latin-1"))
+            self.wfile.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Refusal) as server:
+        address = f"127.0.0.1:{server.server_address[1]}"
+        variables = {
+            "http_proxy": f"http://{address}",
+            "HTTPS_PROXY": f"http://{address}",
+            "ws_proxy": f"http://{address}",
+            "ALL_PROXY": f"socks5://{address}",
+            "no_proxy": "intranet.invalid",
+        }
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield SimpleNamespace(requests=requests, variables=variables)
+        finally:
+            server.shutdown()
 
 
 def is_gone(process):
@@ -81,6 +110,15 @@ class Api:
             return answer.status_code != 503 and answer  # 503: its SQLite is busy
 
         return eventually(answered).raise_for_status().json()
+
+    def patch(self, route, **body):
+        httpx.patch(
+            f"{self.url}/{route}", json=body, auth=self._auth, timeout=60
+        ).raise_for_status()
+
+    def deployment(self, key):
+        [deployment] = self.post("deployments/filter", deployments={"id": {"any_": [key]}})
+        return deployment
 
     def runs(self, warehouse, *types):
         """Give a warehouse's runs, the oldest first; by default those that have ended."""

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from support import REPOSITORY, cli
-from support.servers import SMALL, dead_address, environment
+from support.servers import SMALL, dead_address, environment, refusing_proxy
 
 from rankhouse.synthetic import write_cluster
 
@@ -79,9 +79,20 @@ def test_an_api_that_cannot_be_reached_is_one_clear_line(tmp_path, warehouse):
     assert not warehouse.exists()
 
 
-def test_the_flag_runs_the_flow_on_a_temporary_server(tmp_path, warehouse):
+def test_an_api_on_another_machine_is_reached_through_the_proxy(tmp_path, warehouse):
+    api = "http://prefect.invalid/api"  # only the proxy sees this name
+    with refusing_proxy() as proxy:
+        variables = environment(tmp_path, PREFECT_API_URL=api, **proxy.variables)
+        done = cli("ingest", tmp_path, "-w", warehouse, env=variables)
+    assert (done.returncode, "403 Forbidden" in done.stderr) == (1, True)
+    assert proxy.requests and all(api in request for request in proxy.requests)
+
+
+def test_the_flag_runs_the_flow_on_a_temporary_server_and_past_any_proxy(tmp_path, warehouse):
     write_cluster(tmp_path / "job", SMALL)
-    done = cli("ingest", tmp_path / "job", "-w", warehouse, "--prefect", env=environment(tmp_path))
-    assert done.returncode == 0, done.stderr
+    with refusing_proxy() as proxy:
+        variables = environment(tmp_path, **proxy.variables)
+        done = cli("ingest", tmp_path / "job", "-w", warehouse, "--prefect", env=variables)
+    assert (done.returncode, proxy.requests) == (0, []), done.stderr
     assert re.fullmatch(r"2 loaded, 0 unchanged, 0 failed; 1 job, [\d.]+ s\n", done.stdout)
     assert "Task run 'load job: ranks 0, 1'" in done.stderr
