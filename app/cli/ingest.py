@@ -35,11 +35,13 @@ def run(options: argparse.Namespace) -> Status:
 def summary(result: IngestResult, seconds: float) -> str:
     partial = sum(capture.outcome == "partial" for capture in result.captures)
     broken = sum(bool(capture.problems) for capture in result.unchanged)
+    in_part = sum(capture.status == "partial" for capture in result.failed)
     jobs = {capture.job for capture in result.captures}
     return (
         f"{len(result.loaded)} loaded{f' ({partial} partial)' if partial else ''}, "
         f"{len(result.unchanged)} unchanged{f' ({broken} still broken)' if broken else ''}, "
-        f"{len(result.failed)} failed; {counted(len(jobs), 'job')}, {seconds:.1f} s"
+        f"{len(result.failed)} failed{f' ({in_part} partial)' if in_part else ''}; "
+        f"{counted(len(jobs), 'job')}, {seconds:.1f} s"
     )
 
 
