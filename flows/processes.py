@@ -13,9 +13,16 @@ _GRACE_SECONDS = 10
 
 @contextmanager
 def child(
-    module: str, argument: object, environment: Mapping[str, str], pass_fds: Sequence[int] = ()
+    module: str,
+    argument: object,
+    environment: Mapping[str, str],
+    pass_fds: Sequence[int] = (),
+    first_line: str | None = None,
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a module. At the end, interrupt it, and kill it if that is not enough."""
+    """Run a module. At the end, interrupt it, and kill it if that is not enough.
+
+    `first_line` goes to its standard input, which takes more text than an argument does.
+    """
     with subprocess.Popen(
         [sys.executable, "-P", "-m", module, str(argument)],
         stdin=subprocess.PIPE,
@@ -25,6 +32,9 @@ def child(
         start_new_session=True,  # Ctrl-C reaches only `serve`, which stops its children in order
     ) as process:
         try:
+            if process.stdin and first_line is not None:
+                process.stdin.write(f"{first_line}\n".encode())
+                process.stdin.flush()
             yield process
         finally:
             process.send_signal(signal.SIGINT)

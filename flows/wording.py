@@ -1,12 +1,13 @@
-"""Write lists of ranks the same way in task names, artifacts, the terminal and the report."""
+"""Write ranks and long texts the same way in Prefect, the terminal and the report."""
 
 from collections.abc import Iterable
 from itertools import groupby
 
 _MOST_RANGES = 8
+_LONGEST_TEXT = 4000
 
 
-def as_ranges(numbers: Iterable[int]) -> str:
+def as_ranges(numbers: Iterable[int], most_ranges: int = _MOST_RANGES) -> str:
     """Write numbers as `0-3, 7`, at a bounded length."""
     ranges = [
         [number for _, number in neighbours]
@@ -16,13 +17,21 @@ def as_ranges(numbers: Iterable[int]) -> str:
     ]
     listed = (
         f"{own[0]}-{own[-1]}" if own[2:] else ", ".join(map(str, own))
-        for own in ranges[:_MOST_RANGES]
+        for own in ranges[:most_ranges]
     )
-    rest = sum(map(len, ranges[_MOST_RANGES:]))
+    rest = sum(map(len, ranges[most_ranges:]))
     return ", ".join(listed) + (f" and {rest:,} more" if rest else "")
 
 
-def name_ranks(ranks: Iterable[int], noun: str = "rank") -> str:
+def name_ranks(ranks: Iterable[int], noun: str = "rank", most_ranges: int = _MOST_RANGES) -> str:
     """Write `rank 5` or `ranks 0-3, 7`."""
     distinct = set(ranks)
-    return f"{noun}{'' if len(distinct) == 1 else 's'} {as_ranges(distinct)}"
+    return f"{noun}{'' if len(distinct) == 1 else 's'} {as_ranges(distinct, most_ranges)}"
+
+
+def shortened(text: str) -> str:
+    """Leave out the middle of a text that is pages long. Its end often says what to do."""
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    half = _LONGEST_TEXT // 2
+    return f"{text[:half]} ... {text[-half:]}"

@@ -45,8 +45,14 @@ def run(options: argparse.Namespace) -> Status:
         say("warning: a Prefect API is configured, so --host and --port are not used")
     when = f"at {options.cron} (UTC)" if options.cron else f"every {options.every}"
 
-    def announce(url: str) -> None:
-        print(plain(f"Ingesting into {ingest.root} now and {when}. UI: {url}"), flush=True)
+    def announce(url: str, is_on: bool) -> None:
+        plan = f"Ingesting into {ingest.root} now and {when}"
+        if not is_on:
+            plan = (
+                "The schedule was switched off in Prefect, and stays off. To ingest into "
+                f"{ingest.root}, switch it on or press Run on the deployment's page"
+            )
+        print(plain(f"{plan}. UI: {url}"), flush=True)
 
     serve(ingest, schedule, host=options.host, port=options.port, on_ready=announce)
     say("stopped")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import httpx
 from prefect import get_run_logger
@@ -14,44 +14,29 @@ from prefect.artifacts import (
     create_table_artifact,
     update_progress_artifact,
 )
+from prefect.exceptions import ObjectNotFound
 
 from rankhouse.flows.prefect.api import cause_of
 from rankhouse.flows.prefect.markdown import as_cell, as_text, key_of
+from rankhouse.flows.prefect.outcomes import label_of, tally, why_waiting
+from rankhouse.flows.prefect.summaries import job_summary
 from rankhouse.flows.result import IngestResult
-from rankhouse.flows.wording import name_ranks
 from rankhouse.schemas.errors import RankhouseError
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 MOST_ROWS = 200
 _MOST_JOBS = 100
+_MOST_REASONS = 10
 _UPDATE_SECONDS = 1.0
 # The part of the bar, in percent, that each phase of the pipeline fills.
 _PHASES = {
-    "loading captures": (0, 70),
-    "refreshing details": (70, 80),
-    "summarising jobs": (80, 95),
+    "loading captures": (0, 65),
+    "refreshing details": (65, 75),
+    "compacting jobs": (75, 80),
+    "summarising jobs": (80, 92),
+    "packing small jobs": (92, 95),
     "publishing": (95, 100),
 }
-_ORDER = ("failed", "still broken", "partial", "waiting", "warning", "loaded")
-
-_RUNS = """
-    SELECT
-        run, strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M') AS "started (UTC)",
-        format('{} of {}', ranks_loaded, ranks_expected) AS ranks, steps,
-        round(step_ns / 1e6, 1) AS "step ms", round(computing_ns / 1e6, 1) AS computing,
-        round(exposed_communication_ns / 1e6, 1) AS "exposed communication",
-        round(free_ns / 1e6, 1) AS free, round(100 * step_mfu, 1) AS "MFU %"
-    FROM runs WHERE job = $job
-    ORDER BY run DESC LIMIT 10
-"""
-_FINDINGS = """
-    SELECT priority, cost_ns, ranks, title, evidence, advice
-    FROM top_findings
-    WHERE job = $job AND run = (SELECT run FROM latest_runs WHERE job = $job)
-    ORDER BY place LIMIT 5
-"""
+_ORDER = ("failed", "partial", "still broken", "still partial", "waiting", "warning", "loaded")
 
 
 class ProgressArtifact:
@@ -68,8 +53,8 @@ class ProgressArtifact:
         elif done < total and time.monotonic() - self._shown_at < _UPDATE_SECONDS:
             return
         start, end = _PHASES.get(phase, (0, 100))
-        percent, text = start + (end - start) * done / total, f"{phase}: {done} of {total}"
-        with _warning_on_failure("the progress"):
+        percent, text = start + (end - start) * done / (total or 1), f"{phase}: {done} of {total}"
+        with warning_on_failure("the progress"):
             if self._id is None:
                 self._id = create_progress_artifact(percent, "progress", text)
             else:
@@ -78,94 +63,79 @@ class ProgressArtifact:
 
 
 def publish_artifacts(result: IngestResult, warehouse: Path) -> None:
-    with _warning_on_failure("the table of captures"):
+    with warning_on_failure("the table of captures"):
         if rows := capture_rows(result):
-            cut = f". The first {MOST_ROWS} of {len(rows):,} rows" if rows[MOST_ROWS:] else ""
-            create_table_artifact(rows[:MOST_ROWS], "captures", tally(result) + cut)
+            create_table_artifact(rows[:MOST_ROWS], "captures", captures_description(result))
     if not result.changed_jobs:
         return
     from rankhouse.warehouse.catalog import open_catalog  # DuckDB is slow to import
 
     if unshown := len(result.changed_jobs[_MOST_JOBS:]):
         get_run_logger().info(f"{unshown} changed jobs get no summary; see `rankhouse status`")
-    with _warning_on_failure("the summaries of jobs"), open_catalog(warehouse) as db:
+    with warning_on_failure("the summaries of jobs"), open_catalog(warehouse) as db:
         for job in result.changed_jobs[:_MOST_JOBS]:
             if summary := job_summary(db, job):
                 create_markdown_artifact(summary, key_of("job", job), f"Job {as_text(job)}")
 
 
-def tally(result: IngestResult) -> str:
-    counts = {
-        "loaded": len(result.loaded),
-        "unchanged": len(result.unchanged),
-        "waiting": len(result.waiting),
-        "failed": len(result.failed),
-        "other errors": sum(problem.severity == "error" for problem in result.problems),
-    }
-    return (
-        ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "no captures"
-    )
-
-
 def capture_rows(result: IngestResult) -> list[dict[str, Any]]:
     """Return a row for each capture or folder that changed or has a problem, the worst first."""
+    return [
+        {
+            "outcome": entry.outcome,
+            "job": as_cell(entry.job),
+            "rank": entry.rank,
+            "why": as_cell(entry.why),
+            "path": as_cell(entry.path),
+        }
+        for entry in _entries(result)
+    ]
+
+
+def captures_description(result: IngestResult) -> str:
+    """Write the text above the table. It repeats the first reasons, since cells do not wrap."""
+    entries = _entries(result)
+    cut = f". The first {MOST_ROWS} of {len(entries):,} rows" if entries[MOST_ROWS:] else ""
+    paragraphs = [tally(result) + cut]
+    faults = [each for each in entries if _ORDER.index(each.outcome) < _ORDER.index("waiting")]
+    for each in faults[:_MOST_REASONS]:
+        place = each.path if each.rank is None else f"{each.job}, rank {each.rank}"
+        paragraphs.append(f"**{each.outcome}**: {as_text(place)}: {as_text(each.why)}")
+    if rest := faults[_MOST_REASONS:]:
+        paragraphs.append(f"{len(rest):,} more reasons are in the warehouse's table `problems`.")
+    if result.waiting:
+        paragraphs.append(f"**waiting**: {why_waiting(result.waiting)}.")
+    return "\n\n".join(paragraphs)
+
+
+class _Entry(NamedTuple):
+    outcome: str
+    job: str
+    rank: int | None
+    why: str
+    path: str
+
+
+def _entries(result: IngestResult) -> list[_Entry]:
     waiting = {capture.path for capture in result.waiting}
-    rows = [
-        _row("failed" if each.severity == "error" else "warning", "", None, each.message, each.path)
-        for each in result.problems
-        if each.path not in waiting
+    entries = [
+        _Entry("failed" if p.severity == "error" else "warning", "", None, p.message, p.path)
+        for p in result.problems
+        if p.path not in waiting
     ]
     for each in result.captures:
+        if (label := label_of(each)) == "unchanged":
+            continue
         problems = sorted(each.problems, key=lambda problem: problem.severity)
-        if problems or each.outcome != "unchanged":
-            outcome = "still broken" if each.outcome == "unchanged" else each.outcome
-            why = "; ".join(problem.message for problem in problems)
-            rows.append(_row(outcome, each.job, each.rank, why, each.path))
-    return sorted(rows, key=lambda row: _ORDER.index(row["outcome"]))
-
-
-def job_summary(db: "DuckDBPyConnection", job: str) -> str | None:
-    """Describe a job in Markdown. Return None if it is gone, as when all its captures moved."""
-    header = [name for name, *_ in db.execute(_RUNS, {"job": job}).description]
-    if not (runs := db.fetchall()):
-        return None
-    table = [header, ["---"] * len(header), *runs]
-    findings = [_finding(*row) for row in db.execute(_FINDINGS, {"job": job}).fetchall()]
-    return "\n\n".join(
-        [
-            f"## {as_text(job)}",
-            "\n".join(f"| {' | '.join(map(as_text, line))} |" for line in table),
-            "### Top findings of the latest run",
-            *(findings or ["No rule fired. The table `checks` says which could not run."]),
-        ]
-    )
-
-
-def _finding(
-    priority: str, cost_ns: int | None, ranks: list[int], title: str, evidence: str, advice: str
-) -> str:
-    facts = [priority]
-    if cost_ns:
-        facts.append(f"{cost_ns / 1e6:,.1f} ms a step")
-    if ranks:
-        facts.append(name_ranks(ranks))
-    return f"**{as_text(title)}** ({', '.join(facts)}). {as_text(evidence)} {as_text(advice)}"
-
-
-def _row(outcome: str, job: str, rank: int | None, why: str, path: str) -> dict[str, Any]:
-    return {
-        "outcome": outcome,
-        "job": as_cell(job),
-        "rank": rank,
-        "why": as_cell(why),
-        "path": as_cell(path),
-    }
+        why = why_waiting([each]) if label == "waiting" else "; ".join(p.message for p in problems)
+        entries.append(_Entry(label, each.job, each.rank, why, each.path))
+    return sorted(entries, key=lambda entry: _ORDER.index(entry.outcome))
 
 
 @contextmanager
-def _warning_on_failure(what: str) -> Iterator[None]:
+def warning_on_failure(what: str) -> Iterator[None]:
     """Log a failure to show an artifact, and go on: the ingest itself has not failed."""
     try:
         yield
-    except (httpx.HTTPError, RankhouseError) as error:
+    except (httpx.HTTPError, ObjectNotFound, RankhouseError) as error:
         get_run_logger().warning("cannot show %s: %s", what, cause_of(error))

@@ -1,21 +1,31 @@
 """The deployment of one `serve`, and its flow runs, as the Prefect API knows them."""
 
 from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
 from typing import Any, TypeAlias
 from uuid import UUID
 
 from prefect import State
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun, StateType
-from prefect.client.schemas.responses import SetStateStatus
+from prefect.client.schemas.responses import DeploymentResponse, SetStateStatus
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed, Pending
 
 from rankhouse.flows.options import UsageError, parse_duration
 from rankhouse.flows.prefect.flow import ingest
+from rankhouse.flows.prefect.served import INTRODUCTION
+from rankhouse.flows.prefect.switches import (
+    OWN_SCHEDULE,
+    PAUSED_BY_SERVE,
+    has_ticks,
+    is_paused_by_user,
+    is_switched_on,
+    own_schedules,
+)
 
 Schedule: TypeAlias = CronSchedule | IntervalSchedule
 
@@ -43,40 +53,74 @@ class Deployment:
         self._client = client
         self._name = name
         self._schedule = schedule
-        self._parameters = parameters
+        self.parameters = parameters
         self.id = self._register()
 
     def _register(self) -> UUID:
-        """Create the deployment. It has no concurrency limit, which a killed run would block."""
+        """Create the deployment, or renew it and leave its switches as the user set them.
+
+        It has no concurrency limit, which a killed run would block.
+        """
+        try:
+            old = self._client.read_deployment_by_name(f"{ingest.name}/{self._name}")
+        except ObjectNotFound:
+            old = None
         return self._client.create_deployment(
             self._client.create_flow(ingest),
             self._name,
-            description="Started by `rankhouse serve`, which executes its runs one at a time.",
+            version=version("rankhouse"),
+            description=(old and old.description) or INTRODUCTION,
+            tags=[tag for tag in old.tags if tag != PAUSED_BY_SERVE] if old else [],
             entrypoint="rankhouse.flows.ingest",
-            schedules=[DeploymentScheduleCreate(schedule=self._schedule, active=True)],
-            parameters=self._parameters,
+            schedules=self._schedules(old),
+            parameters=self.parameters,
             parameter_openapi_schema=ingest.parameters.model_dump_for_openapi(),
             enforce_parameter_schema=True,
-            paused=False,
+            paused=old is not None and is_paused_by_user(old),
         )
 
-    def is_active(self) -> bool:
-        """Whether it is not paused. If the server has lost it, it is registered again."""
+    def _schedules(self, old: DeploymentResponse | None) -> list[DeploymentScheduleCreate]:
+        """Return the schedule of the command line, and those that the user added to it."""
+        replaced = own_schedules(old) if old else []
+        is_on = old is None or any(each.active for each in replaced)
+        added = [
+            DeploymentScheduleCreate(
+                schedule=each.schedule,
+                active=each.active,
+                parameters=each.parameters,
+                slug=each.slug,
+            )
+            for each in (old.schedules if old else [])
+            if each.schedule and each not in replaced
+        ]
+        own = DeploymentScheduleCreate(schedule=self._schedule, active=is_on, slug=OWN_SCHEDULE)
+        return [own, *added]
+
+    def _read(self) -> DeploymentResponse:
+        """Read the deployment. If the server has lost it, it is registered again."""
         try:
-            return not self._client.read_deployment(self.id).paused
+            return self._client.read_deployment(self.id)
         except ObjectNotFound:
             self.id = self._register()
-            return True
+            return self._client.read_deployment(self.id)
+
+    def is_switched_on(self) -> bool:
+        return is_switched_on(self._read())
 
     def add_run(self, reason: str) -> None:
         self._client.create_flow_run_from_deployment(self.id, tags=[reason])
 
     def due_runs(self) -> list[FlowRun]:
-        """Return the flow runs that are due. Of the missed ticks, delete all but the last."""
+        """Return the flow runs that are due.
+
+        Of the missed ticks, delete all but the last, and that too if the schedules are now off.
+        """
         due: list[Any] = self._client.get_scheduled_flow_runs_for_deployments(
             [self.id], datetime.now(UTC)
         )
-        missed = [run.id for run in due if run.auto_scheduled][:-1]
+        missed = [run.id for run in due if _is_tick(run)]
+        if missed and has_ticks(self._read()):
+            missed.pop()
         for run_id in missed:
             self._client.delete_flow_run(run_id)
         return [run for run in due if run.id not in missed]
@@ -108,7 +152,13 @@ class Deployment:
 
     def pause(self) -> None:
         """Stop the schedule, so that no flow runs queue up while `serve` is not running."""
-        self._client.pause_deployment(self.id)
-        for run in self.due_runs():  # pausing deletes only the ticks that are still to come
-            if run.auto_scheduled:
-                self._client.delete_flow_run(run.id)
+        deployment = self._client.read_deployment(self.id)
+        if not deployment.paused:  # otherwise the pause is the user's, and must stay theirs
+            tags = sorted({*deployment.tags, PAUSED_BY_SERVE})
+            self._client.update_deployment(self.id, DeploymentUpdate(paused=True, tags=tags))
+        self.due_runs()  # pausing deletes only the ticks that are still to come
+
+
+def _is_tick(run: FlowRun) -> bool:
+    """Whether a schedule asks for this run. Once a user has pressed Retry on it, the user does."""
+    return run.auto_scheduled and not run.run_count and run.state_name != "AwaitingRetry"

@@ -3,24 +3,27 @@
 import inspect
 import logging
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
-from prefect import Flow, State, get_run_logger, task
-from prefect.cache_policies import NO_CACHE
+from prefect import Flow, State, get_run_logger
+from prefect.runtime import flow_run
 from prefect.settings import temporary_settings
 from prefect.states import Cancelled, Completed, Failed
-from prefect.utilities.annotations import quote
 
 from rankhouse.flows.executors.choice import open_executor
-from rankhouse.flows.executors.protocol import Executor, R, Work
 from rankhouse.flows.options import IngestOptions
 from rankhouse.flows.pipeline.ingest import run_ingest
 from rankhouse.flows.prefect.api import require_api
-from rankhouse.flows.prefect.artifacts import ProgressArtifact, publish_artifacts, tally
+from rankhouse.flows.prefect.artifacts import ProgressArtifact, publish_artifacts
+from rankhouse.flows.prefect.bounds import options_within
+from rankhouse.flows.prefect.outcomes import state_message
+from rankhouse.flows.prefect.served import Served
+from rankhouse.flows.prefect.tasks import AsTasks
 from rankhouse.flows.result import IngestResult
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.sources.io.decoding import printable
+from rankhouse.warehouse.state import read_state
 
 # A state of type FAILED. Automations match it by this name, so it is part of the interface.
 CAPTURES_FAILED = "CapturesFailed"
@@ -41,33 +44,45 @@ _SIGNATURE = inspect.Signature(
 logging.getLogger("EventsWorker").addFilter(lambda line: "Still processing" not in str(line.msg))
 
 
-def _ingest(*args: Any, **kwargs: Any) -> State[Any]:
-    """Load the captures that are new or changed. The options are those of `rankhouse ingest`."""
+def _final_state(parameters: dict[str, Any], served: Served | None) -> State[Any]:
+    """Do the work of a flow run, and return the state in which it ends."""
     try:
-        options = IngestOptions(**_SIGNATURE.bind(*args, **kwargs).arguments)
-        with closing(open_executor(options)) as executor:
-            result = run_ingest(options, _AsTasks(executor), ProgressArtifact())
+        if served:
+            options = options_within(served.allowed, parameters)
+        else:
+            options = IngestOptions(**parameters)
+        result = _ingest(options, is_retry=flow_run.run_count > 1)
         for capture in result.failed:
             for problem in capture.problems:
                 if problem.severity == "error":
                     get_run_logger().error("%s: %s", capture.path, problem.message)
         publish_artifacts(result, options.root)
+        next_run = "The first ingest after that loads them"
+        if served:
+            served.show_findings()
+            next_run = served.next_run() if result.waiting else ""
     except (RankhouseError, OSError) as error:  # if raised, it would be logged with a traceback
         return Failed(message=printable(str(error)), data=error)
     except KeyboardInterrupt as interrupt:
         return Cancelled(message="Stopped. What was published before is intact", data=interrupt)
+    message = state_message(result, next_run)
     if result.ok:
-        return Completed(message=tally(result), data=result)
-    return Failed(name=CAPTURES_FAILED, message=tally(result), data=result)
+        return Completed(message=message, data=result)
+    return Failed(name=CAPTURES_FAILED, message=message, data=result)
 
 
-# Prefect takes a flow's parameters from its signature, and their descriptions from its docstring.
-vars(_ingest)["__signature__"] = _SIGNATURE
-_ingest.__name__ = _ingest.__qualname__ = "ingest"
-_ingest.__doc__ = f"{_ingest.__doc__}\n\nArgs:\n" + "\n".join(
-    f"    {option.name}: {option.metadata['help'][0].upper()}{option.metadata['help'][1:]}."
-    for option in _OPTIONS
-)
+def _ingest(options: IngestOptions, *, is_retry: bool) -> IngestResult:
+    """Run the pipeline. A retry succeeds only if what failed before is now mended."""
+    if is_retry:
+        options.mode = replace(options.mode, rereads_broken=True)
+    with closing(open_executor(options)) as executor:
+        result = run_ingest(options, AsTasks(executor, options.mode), ProgressArtifact())
+    if not (is_retry and (state := read_state(options.root))):
+        return result
+    # The pipeline reports a folder or an archive that it cannot read only the first time.
+    known = (state.problems.get(printable(str(root.resolve())), ()) for root in options.roots)
+    standing = [problem for own in known for problem in own if problem.severity == "error"]
+    return replace(result, problems=tuple(dict.fromkeys([*result.problems, *standing])))
 
 
 class _IngestFlow(Flow[..., Any]):
@@ -88,10 +103,27 @@ class _IngestFlow(Flow[..., Any]):
         return changed
 
 
-# IngestOptions checks the parameters, with the command's messages, and also takes Path objects.
-ingest = _IngestFlow(
-    _ingest, name="rankhouse-ingest", persist_result=False, retries=0, validate_parameters=False
-)
+def make_flow(served: Served | None = None) -> Flow[..., Any]:
+    """Build the flow. Each run of `serve` builds its own, which knows the limits of that run."""
+
+    def ingest(*args: Any, **kwargs: Any) -> State[Any]:
+        """Load the new or changed captures. The options are those of `rankhouse ingest`."""
+        return _final_state(_SIGNATURE.bind(*args, **kwargs).arguments, served)
+
+    # Prefect takes the parameters from the signature, and their descriptions from the docstring.
+    vars(ingest)["__signature__"] = _SIGNATURE
+    ingest.__qualname__ = "ingest"
+    ingest.__doc__ = f"{ingest.__doc__}\n\nArgs:\n" + "\n".join(
+        f"    {option.name}: {option.metadata['help'][0].upper()}{option.metadata['help'][1:]}."
+        for option in _OPTIONS
+    )
+    # IngestOptions checks the parameters, with the command's messages, and also takes Path objects.
+    return _IngestFlow(
+        ingest, name="rankhouse-ingest", persist_result=False, retries=0, validate_parameters=False
+    )
+
+
+ingest = make_flow()
 
 
 def outcome_in(state: State[Any]) -> IngestResult | BaseException:
@@ -120,24 +152,3 @@ def parameters_of(options: IngestOptions) -> dict[str, Any]:
                 f"{printable(text)} is not UTF-8, which Prefect needs. Name a link to it instead"
             )
     return {name: value for name, value in values.items() if value is not None}
-
-
-@task(name="work", task_run_name="{label}", retries=0, cache_policy=NO_CACHE, persist_result=False)
-def _call_as_task(label: str, executor: Any, work: Any) -> Any:
-    return executor.call(work)
-
-
-class _AsTasks:
-    """An executor that shows each call to another executor as a task run."""
-
-    def __init__(self, executor: Executor) -> None:
-        self._executor = executor
-        self.slots, self.most_threads = executor.slots, executor.most_threads
-
-    def call(self, work: Work[R]) -> R:
-        # Without `quote`, Prefect would search every record in the item for futures, and copy it.
-        result: R = _call_as_task(printable(work.label), quote(self._executor), quote(work))
-        return result
-
-    def close(self) -> None:
-        self._executor.close()

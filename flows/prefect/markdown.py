@@ -4,9 +4,9 @@ import hashlib
 import html
 import re
 
+from rankhouse.flows.wording import shortened
 from rankhouse.sources.io.decoding import printable
 
-_LONGEST_TEXT = 600
 # An underscore inside a word is no markup, and most names have one.
 _MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -20,18 +20,17 @@ def key_of(kind: str, name: str) -> str:
 
 def as_text(value: object) -> str:
     """Write a value so that Markdown shows it as it is, on one line."""
-    line = _clipped("" if value is None else str(value))
+    line = _one_line("" if value is None else str(value))
     return html.escape(_MARKUP.sub(r"\\\g<0>", line), quote=False)
 
 
-def _clipped(text: str) -> str:
-    line = " ".join(printable(text).splitlines())
-    return line if len(line) <= _LONGEST_TEXT else f"{line[:_LONGEST_TEXT]}..."
+def _one_line(text: str) -> str:
+    return shortened(" ".join(printable(text).splitlines()))
 
 
 def as_cell(text: str) -> str:
     """Write a table's cell. One of Prefect's two UIs reads it as Markdown, so markup is quoted."""
-    if as_text(text) == (line := _clipped(text)):
+    if as_text(text) == (line := _one_line(text)):
         return line
     fence = "`" + max(re.findall("`+", line), key=len, default="")
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"

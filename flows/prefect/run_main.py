@@ -1,5 +1,10 @@
-"""Execute one flow run of `serve`. It has its own process, so its memory is freed afterwards."""
+"""Execute one flow run of `serve`. It has its own process, so its memory is freed afterwards.
 
+Its argument is the run's id. The first line of its input has the options of `serve`, as JSON.
+"""
+
+import inspect
+import json
 import os
 import signal
 import sys
@@ -13,15 +18,28 @@ SOME_ARE_WAITING = os.EX_TEMPFAIL
 
 
 def main() -> int:
+    own_parameters = sys.stdin.readline()
     exit_with_parent()
     from prefect.client.orchestration import get_client
     from prefect.engine import handle_engine_signals
     from prefect.flow_engine import run_flow
+    from prefect.states import Failed
 
-    from rankhouse.flows.prefect.flow import ingest, outcome_in
+    from rankhouse.flows.options import IngestOptions
+    from rankhouse.flows.prefect.flow import make_flow, outcome_in
+    from rankhouse.flows.prefect.served import Served
 
     with get_client(sync_client=True) as client:
         flow_run = client.read_flow_run(UUID(sys.argv[1]))
+        assert flow_run.deployment_id  # `serve` takes only the runs of its deployment
+        allowed = IngestOptions(**json.loads(own_parameters))
+        ingest = make_flow(Served(allowed, flow_run.deployment_id))
+        try:
+            inspect.signature(ingest.fn).bind(**flow_run.parameters)
+        except TypeError as error:  # Prefect would crash on it before the flow starts
+            refusal: Any = Failed(message=f"Refused: its parameters cannot be used ({error})")
+            client.set_flow_run_state(flow_run.id, refusal)
+            return 0
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with handle_engine_signals(flow_run.id):

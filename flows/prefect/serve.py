@@ -4,6 +4,7 @@ Prefect's own Runner works through every tick that it missed, leaves its flow ru
 is killed, and exits when the API is down for five minutes. docs/architecture.md has the figures.
 """
 
+import json
 import signal
 import socket
 import time
@@ -15,7 +16,7 @@ import httpx
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 from prefect.logging import get_logger
-from prefect.settings import get_current_settings
+from prefect.settings import get_current_settings, temporary_settings
 
 from rankhouse.flows.executors.choice import open_executor
 from rankhouse.flows.options import IngestOptions
@@ -32,7 +33,7 @@ from rankhouse.flows.prefect.run_main import SOME_ARE_WAITING
 from rankhouse.flows.prefect.server import LocalServer, listen, local_server
 from rankhouse.flows.processes import child
 from rankhouse.schemas.errors import RankhouseError
-from rankhouse.warehouse.lock import writer_lock
+from rankhouse.warehouse.lock import WarehouseBusyError, writer_lock
 from rankhouse.warehouse.state import read_state
 from rankhouse.warehouse.writer import open_writer
 
@@ -68,9 +69,12 @@ def serve(
     *,
     host: str,
     port: int,
-    on_ready: Callable[[str], None],
+    on_ready: Callable[[str, bool], None],
 ) -> None:
-    """Return after SIGTERM or Ctrl-C. `on_ready` is given the URL of the UI."""
+    """Return after SIGTERM or Ctrl-C.
+
+    `on_ready` is given the URL of the UI, and whether the schedule is switched on.
+    """
     read_state(options.root)  # refuses a warehouse that we must not write into
     parameters = parameters_of(options)
     _check_inputs(options)
@@ -84,15 +88,17 @@ def serve(
             server = stack.enter_context(local_server(listener, home, stop.is_asked))
         if stop.is_asked():
             return
-        # Enough for a server whose SQLite is busy, and few enough to notice a signal soon.
-        client = stack.enter_context(quick_failing_client(retries=3))
+        # The loop tries again by itself. More retries here would only keep a signal waiting.
+        client = stack.enter_context(quick_failing_client(retries=1))
         # A server that others use too may serve several warehouses.
         name = "serve" if server else key_of("serve", f"{socket.gethostname()} {options.root}")
         try:
-            deployment = Deployment(client, name, schedule, parameters)
+            with temporary_settings({"client.max_retries": 3}):  # its SQLite may be busy
+                deployment = Deployment(client, name, schedule, parameters)
+                is_on = deployment.is_switched_on()
         except httpx.HTTPError as error:
             raise RankhouseError(f"Prefect refused the deployment: {cause_of(error)}") from error
-        on_ready(server.url if server else without_password(settings.ui_url or ""))
+        on_ready(server.url if server else without_password(settings.ui_url or ""), is_on)
         _Loop(deployment, server, stop, options.mode.settle_seconds).run()
 
 
@@ -108,8 +114,11 @@ def _check_inputs(options: IngestOptions) -> None:
 def _state_folder(warehouse: Path) -> Iterator[Path]:
     """Create and lock Prefect's folder. A second `serve` would end our flow run as abandoned."""
     if not read_state(warehouse):
-        with open_writer(warehouse, "serve", create=True):
-            pass  # it refuses a folder that holds someone else's files
+        try:
+            with open_writer(warehouse, "serve", create=True, wait_seconds=0):
+                pass  # it refuses a folder that holds someone else's files
+        except WarehouseBusyError:
+            _log.warning("Another writer is creating the warehouse. Ingests wait for it")
     folder = warehouse / STATE_FOLDER
     folder.mkdir(mode=0o700, exist_ok=True)  # Prefect keeps the secrets of notifications here
     with writer_lock(folder, "serve", _LOCK_WAIT_SECONDS):
@@ -143,9 +152,9 @@ class _Loop:
         if self._may_have_abandoned:
             self._deployment.end_abandoned_runs()
             self._may_have_abandoned = False
-        is_active = self._deployment.is_active()
+        is_on = self._deployment.is_switched_on()
         due = self._deployment.due_runs()
-        if is_active and not due and self._extra_run and self._extra_run[0] <= time.monotonic():
+        if is_on and not due and self._extra_run and self._extra_run[0] <= time.monotonic():
             self._deployment.add_run(self._extra_run[1])
             self._extra_run = None
             due = self._deployment.due_runs()
@@ -157,7 +166,8 @@ class _Loop:
             self._stop.sleep()
             return
         environment = self._server.client_environment if self._server else {}
-        with child(f"{__package__}.run_main", run.id, environment) as process:
+        allowed = json.dumps(self._deployment.parameters)
+        with child(f"{__package__}.run_main", run.id, environment, first_line=allowed) as process:
             while process.poll() is None and not self._stop.is_asked():
                 with self._surviving_outages():
                     self._deployment.due_runs()  # so that missed ticks do not pile up meanwhile

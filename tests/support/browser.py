@@ -5,8 +5,10 @@ import shutil
 from contextlib import contextmanager
 
 from selenium import webdriver
+from selenium.webdriver.common.by import By
 
 from support import require
+from support.servers import eventually
 
 FLAGS = (
     "--headless",
@@ -37,3 +39,32 @@ def chromium():
     # Given the driver's path, Selenium does not go looking for one to download.
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as session:
         yield session
+
+
+class PrefectPage:
+    """Prefect's UI in a browser. Each page that is waited for leaves a screenshot."""
+
+    def __init__(self, browser, ui, screenshots):
+        self._browser, self._ui, self._screenshots = browser, ui, screenshots
+
+    def visit(self, page, *texts):
+        self._browser.get(f"{self._ui}/{page}")
+        self.wait_for(*texts)
+
+    def wait_for(self, *texts):
+        def is_shown():
+            shown = self._browser.find_element(By.TAG_NAME, "body").text
+            return all(text in shown for text in texts)
+
+        eventually(is_shown)
+        number = len(list(self._screenshots.iterdir()))
+        self._browser.save_screenshot(self._screenshots / f"{number}.png")
+        requests = "return performance.getEntriesByType('resource').map(each => each.name)"
+        assert all(url.startswith(self._ui) for url in self._browser.execute_script(requests))
+
+    def click(self, label, within=""):
+        kinds = "self::button or @role='menuitem' or @role='tab'"
+        self.press(f"{within}//*[{kinds}][normalize-space()='{label}']")
+
+    def press(self, xpath):
+        eventually(lambda: self._browser.find_elements(By.XPATH, xpath))[0].click()

@@ -19,6 +19,7 @@ from support.servers import (
     environment,
     eventually,
     is_gone,
+    refusing_proxy,
     started,
     ui_of,
     write_broken_job,
@@ -46,6 +47,11 @@ def python(code, *arguments, env):
     return subprocess.check_output(command, env=env, text=True).strip()
 
 
+def first_worker(ingest):
+    children = psutil.Process(ingest.pid).children
+    return eventually(lambda: [c for c in children() if "executors.worker" in str(c.cmdline())])[0]
+
+
 def test_the_server_refuses_a_client_without_the_password(api, configured, tmp_path, warehouse):
     del configured["PREFECT_API_AUTH_STRING"]
     done = cli("ingest", tmp_path, "-w", warehouse, env=configured)
@@ -66,15 +72,18 @@ def test_a_failed_capture_gives_status_3_and_sets_off_the_documented_alert(
     automation = api.post("automations/", **alert | {"actions": [{"type": "do-nothing"}]})
     write_broken_job(tmp_path / "job")
 
-    done = cli("ingest", tmp_path / "job", "-w", warehouse, env=configured)
+    with refusing_proxy() as proxy:
+        done = cli("ingest", tmp_path / "job", "-w", warehouse, env=configured | proxy.variables)
 
-    assert done.returncode == 3
+    assert (done.returncode, proxy.requests) == (3, [])
     assert re.fullmatch(r"1 loaded, 0 unchanged, 1 failed; 1 job, [\d.]+ s\n", done.stdout)
     assert NOT_A_DATABASE in done.stderr
     [run] = api.runs(warehouse)
     assert (run["state_type"], run["state_name"]) == ("FAILED", "CapturesFailed")
-    tries = {name: task["run_count"] for name, task in api.ended_tasks(run, 2).items()}
-    assert tries == {"load job: ranks 0, 1": 1, "summarise job": 1}
+    tasks = api.ended_tasks(run, 2)
+    ends = {name: (task["run_count"], task["state_name"]) for name, task in tasks.items()}
+    assert ends == {"load job: ranks 0, 1": (1, "Failed"), "summarise job": (1, "Completed")}
+    assert NOT_A_DATABASE in tasks["load job: ranks 0, 1"]["state"]["message"]
     fired = {
         "event": {"name": ["prefect.automation.triggered"]},
         "resource": {"id": [f"prefect.automation.{automation['id']}"]},
@@ -105,11 +114,7 @@ def test_a_caller_of_the_flow_gets_the_result_and_a_bounded_table(
 def test_the_task_of_a_killed_worker_is_retried(api, configured, tmp_path, warehouse):
     write_cluster(tmp_path / "job", SMALL)
     with started("ingest", tmp_path / "job", "-w", warehouse, env=configured) as ingest:
-        children = psutil.Process(ingest.pid).children
-        workers = eventually(
-            lambda: [c for c in children() if "executors.worker" in str(c.cmdline())]
-        )
-        workers[0].kill()
+        first_worker(ingest).kill()
         assert ingest.wait() == 0
     [run] = api.runs(warehouse)
 
@@ -119,6 +124,28 @@ def test_the_task_of_a_killed_worker_is_retried(api, configured, tmp_path, wareh
 
     eventually(lambda: states_of_the_load() == ["FAILED", "COMPLETED"])
     assert rows(warehouse, "SELECT status FROM captures") == [("loaded",)] * 2
+
+
+def test_the_task_that_an_interrupt_cuts_short_is_cancelled(api, configured, tmp_path, warehouse):
+    write_cluster(tmp_path / "job", SMALL)
+    with started("ingest", tmp_path / "job", "-w", warehouse, env=configured) as ingest:
+        first_worker(ingest).suspend()  # so that its work cannot end
+        ingest.send_signal(signal.SIGINT)
+        assert ingest.wait() == 128 + signal.SIGINT
+    [run] = api.runs(warehouse, "CANCELLED")
+    assert [task["state_name"] for task in api.ended_tasks(run, 1).values()] == ["Cancelled"]
+
+
+def test_a_retry_fails_again_on_an_archive_that_is_still_corrupt(configured, tmp_path, warehouse):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "job.zip").write_bytes(b"junk")
+    code = (
+        "import sys; from rankhouse.flows import ingest;"
+        "again = ingest.with_options(retries=1);"
+        "print(again(sys.argv[2:], sys.argv[1], settle=0, return_state=True).name)"
+    )
+    paths = (tmp_path / "empty", tmp_path / "job.zip")
+    assert python(code, warehouse, *paths, env=configured) == "CapturesFailed"
 
 
 def test_an_error_is_the_same_with_prefect_as_without(api, configured, tmp_path, warehouse):
@@ -142,7 +169,7 @@ def test_prefect_yaml_deploys_the_flow(api, configured):
     assert {"paths", "settle"} <= deployment["parameters"].keys() <= known
 
 
-def test_ticks_neither_overlap_nor_pile_up_and_runs_can_be_stopped(
+def test_ticks_neither_overlap_nor_pile_up_and_runs_and_the_schedule_can_be_stopped(
     api, configured, tmp_path, warehouse
 ):
     def running():
@@ -155,22 +182,34 @@ def test_ticks_neither_overlap_nor_pile_up_and_runs_can_be_stopped(
 
     (tmp_path / "empty").mkdir()
     arguments = ("serve", tmp_path / "empty", "-w", warehouse, "--every", "1s")
-    with started(*arguments, env=configured) as serve:
+    warehouse.mkdir()
+    # The lock keeps any run from ending. `serve` must start even so, with nothing published yet.
+    with writer_lock(warehouse, "test", 60), started(*arguments, env=configured) as serve:
         assert ui_of(serve) == api.ui
-        with writer_lock(warehouse, "test", 60):  # so that a run cannot end
-            [first] = eventually(running)
-            first_tick = eventually(lambda: overdue(0))[0]
-            later = datetime.fromisoformat(first_tick) + timedelta(seconds=6)
-            eventually(lambda: datetime.now(UTC) > later and not overdue(4))
-            assert [run["id"] for run in running()] == [first["id"]]
+        [first] = eventually(running)
+        first_tick = eventually(lambda: overdue(0))[0]
+        later = datetime.fromisoformat(first_tick) + timedelta(seconds=6)
+        eventually(lambda: datetime.now(UTC) > later and not overdue(4))
+        assert [run["id"] for run in running()] == [first["id"]]
 
-            api.post(f"flow_runs/{first['id']}/set_state", state={"type": "CANCELLING"})
-            [second] = eventually(lambda: [run for run in running() if run["id"] != first["id"]])
-            assert second["auto_scheduled"]
+        api.post(f"flow_runs/{first['id']}/set_state", state={"type": "CANCELLING"})
+        [second] = eventually(lambda: [run for run in running() if run["id"] != first["id"]])
+        assert second["auto_scheduled"]
 
-            children = psutil.Process(serve.pid).children(recursive=True)
-            serve.send_signal(signal.SIGINT)
-            assert serve.wait() == 0
+        children = psutil.Process(serve.pid).children(recursive=True)
+        serve.send_signal(signal.SIGINT)
+        assert serve.wait() == 0
     assert children and all(map(is_gone, children))
     assert [run["id"] for run in api.runs(warehouse, "CANCELLED")] == [first["id"], second["id"]]
     assert not api.runs(warehouse, "SCHEDULED", "RUNNING", "CRASHED")
+
+    # Stopping paused the deployment. A restart undoes that pause, but not the user's.
+    key = first["deployment_id"]
+    assert api.deployment(key)["paused"]
+    with started(*arguments, env=configured) as serve:
+        assert serve.stdout.readline().startswith("Ingesting")
+        assert not api.deployment(key)["paused"]
+        api.post(f"deployments/{key}/pause_deployment")
+    with started(*arguments, env=configured) as serve:
+        assert serve.stdout.readline().startswith("The schedule was switched off")
+        assert api.deployment(key)["paused"]

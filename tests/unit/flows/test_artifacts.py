@@ -7,8 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from rankhouse import CaptureResult, IngestResult, Problem
-from rankhouse.flows.prefect.artifacts import capture_rows
+from rankhouse.flows.prefect.artifacts import capture_rows, captures_description
 from rankhouse.flows.prefect.markdown import as_text, key_of
+from rankhouse.flows.prefect.outcomes import state_message, tally
 
 NAMES = ["<img src=x>", "*a* _b_ __c__ ~~d~~", "[a](b) ![c](d)", "a|b \\| `c` ``", "&lt; 训练 #"]
 
@@ -48,4 +49,47 @@ def test_failures_come_first_and_healthy_unchanged_captures_are_left_out():
         (2, "still broken"),
         (0, "loaded"),
     ]
-    assert len(json.dumps(rows)) < 2_000
+    assert len(json.dumps(rows)) < 9_000
+
+
+def test_the_tally_tells_whether_a_capture_with_errors_has_rows():
+    error = (Problem("/p", "error", "bad"),)
+    captures = (
+        CaptureResult("a", 0, "/0", "loaded", (), "loaded"),
+        CaptureResult("a", 1, "/1", "partial", (), "partial"),
+        CaptureResult("a", 2, "/2", "failed", error, "partial"),
+        CaptureResult("a", 3, "/3", "unchanged", (), "loaded"),
+        CaptureResult("a", 4, "/4", "unchanged", error, "partial"),
+        CaptureResult("a", 5, "/5", "unchanged", error, "failed"),
+        CaptureResult("a", 6, "/6", "failed", error, "failed"),
+    )
+    assert tally(IngestResult(captures, (), error)) == (
+        "1 loaded, 2 partial, 1 unchanged, 1 still partial, 1 still broken, 1 failed, 1 other error"
+    )
+
+
+def test_a_long_reason_is_shown_whole():
+    reason = f"{'long ' * 300}reason"
+    failed = CaptureResult("a", 3, "/3", "failed", (Problem("/p", "error", reason),))
+    result = IngestResult((failed,), ())
+    assert capture_rows(result)[0]["why"] == reason
+    assert captures_description(result) == f"1 failed\n\n**failed**: a, rank 3: {reason}"
+    assert state_message(result, "") == f"1 failed. Job a, rank 3: {reason}"
+
+
+@pytest.mark.parametrize(
+    ("times", "when"),
+    [
+        (
+            (None, 59.5, 30),
+            ". If they stay as they are, they can load from 1970-01-01 00:01:00 UTC",
+        ),
+        ((None,), ""),
+    ],
+)
+def test_waiting_captures_say_why_and_until_when(times, when):
+    captures = tuple(CaptureResult("a", 0, "/0", "waiting", settles_at=time) for time in times)
+    assert state_message(IngestResult(captures, ()), "A run follows") == (
+        f"{len(times)} waiting. The files changed a moment ago, so they may still be being written"
+        f"{when}. A run follows"
+    )
