@@ -33,9 +33,8 @@ from rankhouse.flows.prefect.run_main import SOME_ARE_WAITING
 from rankhouse.flows.prefect.server import LocalServer, listen, local_server
 from rankhouse.flows.processes import child
 from rankhouse.schemas.errors import RankhouseError
-from rankhouse.warehouse.lock import WarehouseBusyError, writer_lock
-from rankhouse.warehouse.state import read_state
-from rankhouse.warehouse.writer import open_writer
+from rankhouse.warehouse.lock import writer_lock
+from rankhouse.warehouse.writer import check_is_ours
 
 STATE_FOLDER = "prefect"
 _POLL_SECONDS = 2.0
@@ -75,7 +74,7 @@ def serve(
 
     `on_ready` is given the URL of the UI, and whether the schedule is switched on.
     """
-    read_state(options.root)  # refuses a warehouse that we must not write into
+    check_is_ours(options.root)
     parameters = parameters_of(options)
     _check_inputs(options)
     require_api()
@@ -113,12 +112,7 @@ def _check_inputs(options: IngestOptions) -> None:
 @contextmanager
 def _state_folder(warehouse: Path) -> Iterator[Path]:
     """Create and lock Prefect's folder. A second `serve` would end our flow run as abandoned."""
-    if not read_state(warehouse):
-        try:
-            with open_writer(warehouse, "serve", create=True, wait_seconds=0):
-                pass  # it refuses a folder that holds someone else's files
-        except WarehouseBusyError:
-            _log.warning("Another writer is creating the warehouse. Ingests wait for it")
+    warehouse.mkdir(parents=True, exist_ok=True)
     folder = warehouse / STATE_FOLDER
     folder.mkdir(mode=0o700, exist_ok=True)  # Prefect keeps the secrets of notifications here
     with writer_lock(folder, "serve", _LOCK_WAIT_SECONDS):
