@@ -52,3 +52,24 @@ def exit_with_parent(on_interrupt: signal.Handlers = signal.SIG_DFL) -> None:
 
     signal.signal(signal.SIGINT, on_interrupt)  # Python's own handler would print a traceback
     threading.Thread(target=watch, daemon=True).start()
+
+
+class HeldInterrupt:
+    """Keeps Ctrl-C back, except in the one block that can handle it."""
+
+    def __init__(self) -> None:
+        self._has_come = False
+        signal.signal(signal.SIGINT, self._note)
+
+    def _note(self, *_: object) -> None:
+        self._has_come = True
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            if self._has_come:
+                raise KeyboardInterrupt
+            yield
+        finally:
+            signal.signal(signal.SIGINT, self._note)

@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import fields, replace
 from typing import Any
 
@@ -47,24 +47,26 @@ logging.getLogger("EventsWorker").addFilter(lambda line: "Still processing" not 
 def _final_state(parameters: dict[str, Any], served: Served | None) -> State[Any]:
     """Do the work of a flow run, and return the state in which it ends."""
     try:
-        if served:
-            options = options_within(served.allowed, parameters)
-        else:
-            options = IngestOptions(**parameters)
-        result = _ingest(options, is_retry=flow_run.run_count > 1)
-        for capture in result.failed:
-            for problem in capture.problems:
-                if problem.severity == "error":
-                    get_run_logger().error("%s: %s", capture.path, problem.message)
-        publish_artifacts(result, options.root)
-        next_run = "The first ingest after that loads them"
-        if served:
-            served.show_findings()
-            next_run = served.next_run() if result.waiting else ""
+        with served.interrupt.released() if served else nullcontext():
+            return _ingest_and_report(parameters, served)
     except (RankhouseError, OSError) as error:  # if raised, it would be logged with a traceback
         return Failed(message=printable(str(error)), data=error)
     except KeyboardInterrupt as interrupt:
         return Cancelled(message="Stopped. What was published before is intact", data=interrupt)
+
+
+def _ingest_and_report(parameters: dict[str, Any], served: Served | None) -> State[Any]:
+    options = options_within(served.allowed, parameters) if served else IngestOptions(**parameters)
+    result = _ingest(options, is_retry=flow_run.run_count > 1)
+    for capture in result.failed:
+        for problem in capture.problems:
+            if problem.severity == "error":
+                get_run_logger().error("%s: %s", capture.path, problem.message)
+    publish_artifacts(result, options.root)
+    next_run = "The first ingest after that loads them"
+    if served:
+        served.show_findings()
+        next_run = served.next_run() if result.waiting else ""
     message = state_message(result, next_run)
     if result.ok:
         return Completed(message=message, data=result)

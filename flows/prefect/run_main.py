@@ -6,12 +6,11 @@ Its argument is the run's id. The first line of its input has the options of `se
 import inspect
 import json
 import os
-import signal
 import sys
 from typing import Any
 from uuid import UUID
 
-from rankhouse.flows.processes import exit_with_parent
+from rankhouse.flows.processes import HeldInterrupt, exit_with_parent
 from rankhouse.flows.result import IngestResult
 
 SOME_ARE_WAITING = os.EX_TEMPFAIL
@@ -33,21 +32,15 @@ def main() -> int:
         flow_run = client.read_flow_run(UUID(sys.argv[1]))
         assert flow_run.deployment_id  # `serve` takes only the runs of its deployment
         allowed = IngestOptions(**json.loads(own_parameters))
-        ingest = make_flow(Served(allowed, flow_run.deployment_id))
+        ingest = make_flow(Served(allowed, flow_run.deployment_id, HeldInterrupt()))
         try:
             inspect.signature(ingest.fn).bind(**flow_run.parameters)
         except TypeError as error:  # Prefect would crash on it before the flow starts
             refusal: Any = Failed(message=f"Refused: its parameters cannot be used ({error})")
             client.set_flow_run_state(flow_run.id, refusal)
             return 0
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with handle_engine_signals(flow_run.id):
-            state: Any = run_flow(ingest, flow_run, return_type="state")
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # let Prefect send its last logs and events
+    with handle_engine_signals(flow_run.id):
+        state: Any = run_flow(ingest, flow_run, return_type="state")
     outcome = outcome_in(state)
     return SOME_ARE_WAITING if isinstance(outcome, IngestResult) and outcome.waiting else 0
 

@@ -12,6 +12,7 @@ from rankhouse.flows.prefect.api import cause_of, quick_failing_client
 from rankhouse.flows.prefect.artifacts import warning_on_failure
 from rankhouse.flows.prefect.summaries import latest_findings
 from rankhouse.flows.prefect.switches import has_ticks, is_switched_on
+from rankhouse.flows.processes import HeldInterrupt
 
 INTRODUCTION = "Started by `rankhouse serve`, which executes its runs one at a time."
 
@@ -20,6 +21,7 @@ INTRODUCTION = "Started by `rankhouse serve`, which executes its runs one at a t
 class Served:
     allowed: IngestOptions  # from the command line of `serve`, and never from the API
     deployment_id: UUID
+    interrupt: HeldInterrupt  # if it reached Prefect's engine, the run would end as crashed
 
     def next_run(self) -> str:
         """Say which run will load the captures that wait."""
