@@ -60,7 +60,8 @@ class PrefectPage:
         number = len(list(self._screenshots.iterdir()))
         self._browser.save_screenshot(self._screenshots / f"{number}.png")
         requests = "return performance.getEntriesByType('resource').map(each => each.name)"
-        assert all(url.startswith(self._ui) for url in self._browser.execute_script(requests))
+        requested = self._browser.execute_script(requests)
+        assert [url for url in requested if not url.startswith(self._ui)] == []
 
     def click(self, label, within=""):
         kinds = "self::button or @role='menuitem' or @role='tab'"
