@@ -85,7 +85,7 @@ def checked(root: Path, file: StoredFile) -> StoredFile:
     except OSError as error:
         raise DamageError.of(path, error) from error
     if file.checksum is None:
-        _check_footer(path)
+        _decode_all(path)
     elif found.size != file.size:
         sizes = f"has {found.size:,} bytes instead of {file.size:,}"
         raise DamageError(path, "is cut short" if file.is_bundled else sizes)
@@ -94,12 +94,13 @@ def checked(root: Path, file: StoredFile) -> StoredFile:
     return found
 
 
-def _check_footer(path: Path) -> None:
+def _decode_all(path: Path) -> None:
     import pyarrow as pa  # slow to import
     import pyarrow.parquet as pq
 
     try:
         with path.open("rb") as stream:
-            pq.read_metadata(stream)
+            for _ in pq.ParquetFile(stream).iter_batches(use_threads=False):
+                pass
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise DamageError(path, "is not a whole Parquet file") from error

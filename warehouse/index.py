@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rankhouse.schemas.errors import Problem
-from rankhouse.warehouse.manifest import VERSION, Job, Remains
+from rankhouse.warehouse.manifest import VERSION, Job, LostCapture, Remains
 
 _MARKS_PER_CAPTURE = 2  # those of its largest files
 
@@ -16,6 +16,7 @@ class IndexedCapture(NamedTuple):
     has_rows: bool
     place: str  # its folder, or its archive
     marks: list[str]  # to recognise it after a move
+    role_count: int
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,17 @@ class Entry:
 
     def salvaged(self, name: str) -> Job:
         """Return the job to load its captures into, when its manifest cannot be read."""
+        lost = {
+            each.id: LostCapture(each.place, each.marks, each.role_count)
+            for each in self.captures
+            if each.has_rows
+        }
         return Job(
             name,
             self.folder,
             runs={each.id: each.run for each in self.captures if each.run},
             last_run=self.last_run,
-            remains=Remains(self.all_files, {c.id: c.place for c in self.captures if c.has_rows}),
+            remains=Remains(self.all_files, lost),
         )
 
 
@@ -91,6 +97,7 @@ def entry_of(job: Job, manifest: str, manifest_size: int | None) -> Entry:
                 each.has_rows,
                 each.archive or each.facts.path,
                 list(each.marks[:_MARKS_PER_CAPTURE]),
+                len(each.roles),
             )
             for each in captures
         ],
@@ -109,10 +116,11 @@ def _stated_ranks(job: Job) -> list[int]:
 
 
 def _problem_of(job: Job, remains: Remains, manifest: str) -> Problem:
-    missing = sum(c not in job.captures or not job.captures[c].has_rows for c in remains.captures)
+    missing = len(remains.missing_from(job.captures))
     return Problem(
         str(Path(manifest).parent),
         "error",
-        f"job {job.name} lacks {missing} of the captures that it had before its manifest was "
-        "damaged. Their files are kept until you ingest their sources again or drop the job",
+        f"job {job.name} lacks all or part of {missing} of the captures that it had before its "
+        "manifest was damaged. Their files are kept until you restore that manifest, ingest all "
+        "their sources again or drop the job",
     )

@@ -1,19 +1,19 @@
 """A job's manifest: its captures, their runs and its files."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.errors import Problem
 from rankhouse.sources.capture import Capture
 from rankhouse.transforms.engine.settings import Settings
 from rankhouse.transforms.engine.sql_text import TableFile
-from rankhouse.warehouse.files import StoredFile
+from rankhouse.warehouse.files import DamageError, StoredFile
 from rankhouse.warehouse.migrations import format_1
-from rankhouse.warehouse.records import read_record
+from rankhouse.warehouse.records import NewerFormatError, read_record
 
 VERSION = "*"  # among a file set's fingerprints, the version of all the definitions together
 
@@ -51,12 +51,28 @@ class FileSet:
         return replace(self, captures=kept, superseded=self.superseded + gone)
 
 
+class LostCapture(NamedTuple):
+    place: str  # its folder, or its archive
+    marks: list[str]
+    role_count: int  # how many kinds of file it was loaded from
+
+
 @dataclass(frozen=True)
 class Remains:
     """What a manifest listed before it was damaged: its files, and the captures in them."""
 
     files: list[str]
-    captures: dict[str, str]  # the folder or archive of each
+    captures: dict[str, LostCapture]
+
+    def missing_from(self, captures: Mapping[str, Capture]) -> dict[str, LostCapture]:
+        """Return the lost captures that have not been loaded again, or only from fewer files."""
+        return {
+            key: lost
+            for key, lost in self.captures.items()
+            if not (new := captures.get(key))
+            or not new.has_rows
+            or len(new.roles) < lost.role_count
+        }
 
 
 @dataclass(frozen=True)
@@ -76,7 +92,7 @@ class Job:
     def including(self, captures: Iterable[Capture], batch: FileSet | None = None) -> "Job":
         known = self.captures | {capture.id: capture for capture in captures}
         job = replace(self, captures=known, summary=FileSet())
-        if self.remains and all(c in known and known[c].has_rows for c in self.remains.captures):
+        if self.remains and not self.remains.missing_from(known):
             job = replace(job, remains=None)
         return job.with_batches([*self.batches, batch] if batch else self.batches)
 
@@ -114,6 +130,14 @@ class Job:
         return shown
 
 
+def read_listed_manifest(root: Path, path: str) -> Job:
+    """Read a manifest that the state lists. It cannot be of a newer format than that state."""
+    try:
+        return read_manifest(root, path)
+    except NewerFormatError as error:
+        raise DamageError(root / path, "has a garbled format version") from error
+
+
 def read_manifest(root: Path, path: str) -> Job:
     def parse(stored: dict[str, Any], version: int) -> Job:
         if version == 1:
@@ -121,6 +145,8 @@ def read_manifest(root: Path, path: str) -> Job:
         stored["captures"] = {key: Capture.from_json(c) for key, c in stored["captures"].items()}
         stored["batches"] = tuple(map(FileSet.from_json, stored["batches"]))
         stored["summary"] = FileSet.from_json(stored["summary"])
+        if remains := stored.get("remains"):
+            remains["captures"] = {key: LostCapture(*c) for key, c in remains["captures"].items()}
         for name, kind in (("remains", Remains), ("settings", Settings)):
             stored[name] = stored.get(name) and kind(**stored[name])
         return Job(**_with_tuples(stored, "dropped"))

@@ -16,6 +16,10 @@ _START = b'{"format_version": %d, "checksum": "' % FORMAT_VERSION
 T = TypeVar("T")
 
 
+class NewerFormatError(RankhouseError):
+    """A later release wrote the record."""
+
+
 def write_record(path: Path, record: Mapping[str, Any]) -> int:
     """Write a record durably, and return its size."""
     rest = json.dumps(record, default=_as_json).encode().removeprefix(b"{")
@@ -33,7 +37,7 @@ def read_record(path: Path, parse: Callable[[dict[str, Any], int], T]) -> T:
         stored = json.loads(content)
         version = stored.pop("format_version", 1)  # the manifests of format 1 do not say
         if version > FORMAT_VERSION:
-            raise RankhouseError(
+            raise NewerFormatError(
                 f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} "
                 "that this rankhouse knows. The warehouse is left untouched: upgrade rankhouse"
             )

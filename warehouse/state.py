@@ -40,6 +40,7 @@ class State:
     settings: Settings = field(default_factory=Settings)
     # Problems that belong to no capture, by the ingested path or the job that they arose from.
     problems: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
+    last_runs: dict[str, int] = field(default_factory=dict)  # of jobs whose runs were all dropped
     catalog: str | None = None  # identifies the catalog that shows this state; "" if none does
 
     def live_files(self) -> set[str]:

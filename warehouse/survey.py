@@ -15,7 +15,7 @@ from rankhouse.schemas.errors import Problem
 from rankhouse.warehouse.files import DamageError
 from rankhouse.warehouse.index import Entry, entry_of
 from rankhouse.warehouse.layout import PACKS_FOLDER, attempt_of_manifest
-from rankhouse.warehouse.manifest import FileSet, Job, read_manifest
+from rankhouse.warehouse.manifest import FileSet, Job, read_listed_manifest, read_manifest
 from rankhouse.warehouse.mending import check_files
 from rankhouse.warehouse.state import Pack, State
 
@@ -39,9 +39,19 @@ def adopt(root: Path, state: State, unlisted: set[str]) -> tuple[State, list[str
     for name in [name for name in changed if not jobs[name].captures]:
         older.append(jobs.pop(name))  # a manifest without captures says that the job is gone
 
+    claimed = {capture.id for name in changed & jobs.keys() for capture in jobs[name].captures}
+    for name in jobs.keys() - changed:
+        if jobs[name].captures and all(capture.id in claimed for capture in jobs[name].captures):
+            older.append(jobs.pop(name))  # the job has been given another name since
+            changed.add(name)
+
     # An older manifest's files may go only if each of its captures is loaded or was dropped.
     explained = {capture for job, _ in found for capture in job.dropped}
-    explained |= {capture.id for entry in jobs.values() for capture in entry.captures}
+    wanted = {capture.id for entry in older for capture in entry.captures}
+    for entry in jobs.values():
+        own = {capture.id for capture in entry.captures}
+        if own & wanted and _is_whole(root, entry):
+            explained |= own
     superseded = {path for path in unlisted if path.startswith(f"{PACKS_FOLDER}/")}  # only copies
     for entry in older:
         if all(capture.id in explained for capture in entry.captures):
@@ -64,6 +74,14 @@ def _read_manifests(root: Path, unlisted: set[str]) -> Iterator[tuple[Job, Entry
             except DamageError:
                 continue  # it stays unlisted, and is named with its files
             yield replace(job, batches=()), entry_of(job, path, (root / path).stat().st_size)
+
+
+def _is_whole(root: Path, entry: Entry) -> bool:
+    try:
+        job = read_listed_manifest(root, entry.manifest)
+    except DamageError:
+        return False
+    return not job.remains and not any(check_files(root, batch)[1] for batch in job.batches)
 
 
 def _attempt(entry: Entry) -> str:

@@ -8,8 +8,14 @@ from rankhouse.transforms.engine.definitions import built_in_version
 from rankhouse.warehouse.files import DamageError
 from rankhouse.warehouse.garbage import data_files
 from rankhouse.warehouse.index import Entry
-from rankhouse.warehouse.layout import CATALOG_FILE, SCRATCH_FOLDER, STATE_FILE, is_written_by
-from rankhouse.warehouse.manifest import FileSet, read_manifest
+from rankhouse.warehouse.layout import (
+    CATALOG_FILE,
+    SCRATCH_FOLDER,
+    STATE_FILE,
+    attempt_of_manifest,
+    is_written_by,
+)
+from rankhouse.warehouse.manifest import FileSet, read_listed_manifest
 from rankhouse.warehouse.mending import check_files, is_base
 from rankhouse.warehouse.state import State, read_state, require_warehouse
 from rankhouse.warehouse.survey import adopt, unlisted_among, unlisted_warnings
@@ -29,7 +35,7 @@ class Damage:
 class Verification:
     files: int = 0
     size: int = 0
-    without_checksum: int = 0  # files of format 1, of which only the footer could be checked
+    without_checksum: int = 0  # files of format 1, which could only be decoded
     damage: dict[Path, Damage] = field(default_factory=dict)
     unlisted: list[Problem] = field(default_factory=list)
 
@@ -70,7 +76,8 @@ class _Check:
             stored = State(str(root))
         unlisted = {path for path in unlisted_among(on_disk, stored) if (root / path).exists()}
         state, adopted = adopt(root, stored, unlisted)
-        self.result.unlisted += unlisted_warnings(root, unlisted_among(unlisted, state))
+        unlisted = unlisted_among(unlisted, state)
+        self.result.unlisted += unlisted_warnings(root, unlisted)
         if adopted and not self.result.damage:
             stale = DamageError(root / STATE_FILE, "is older than the manifests")
             self._note(None, stale, _FROM_WAREHOUSE)
@@ -79,11 +86,16 @@ class _Check:
             if not is_publishing:
                 cause = f"is not the one that {STATE_FILE} records" if catalog else "is missing"
                 self._note(None, DamageError(root / CATALOG_FILE, cause), _FROM_WAREHOUSE)
+        for path in sorted(path for path in unlisted if attempt_of_manifest(path) is not None):
+            try:
+                read_listed_manifest(root, path)
+            except DamageError as error:
+                self._note(None, error, "restore it, or delete it")
         return state
 
     def job(self, name: str, entry: Entry) -> None:
         try:
-            job = read_manifest(self._root, entry.manifest)
+            job = read_listed_manifest(self._root, entry.manifest)
         except DamageError as error:
             self._note(name, error, _FROM_SOURCES)
             return

@@ -76,8 +76,6 @@ class Writer:
         except DamageError as error:
             self.state = State(str(root), catalog="")
             self._notice(f"{error.cause}, so it is written again from the manifests")
-        if not is_in_this_format(root / STATE_FILE):  # reading an old format finds its damage
-            self.notices += filter(None, (entry.problem for entry in self.state.jobs.values()))
         self.clean_up()
         on_disk = list(data_files(root))
         self.state, adopted = adopt(root, self.state, unlisted_among(on_disk, self.state))
@@ -85,6 +83,8 @@ class Writer:
         if adopted and not self.notices:
             names = ", ".join(adopted[:5]) + (" and others" if adopted[5:] else "")
             self._notice(f"is older than the manifests of {names}, so it is brought up to date")
+        if not is_in_this_format(root / STATE_FILE):  # reading an old format finds its damage
+            self.notices += filter(None, (entry.problem for entry in self.state.jobs.values()))
 
     def scratch(self) -> Path:
         """Begin an attempt if none is under way, and return its folder for temporary files.
@@ -135,11 +135,14 @@ class Writer:
         state = replace(state, root=str(self.root), jobs=entries)
         now = time.time()
         may_be_in_use = not self.catalog_is_current()
+        live = state.live_files()
         retired = {
-            path: now if may_be_in_use else then for path, then in self.state.retired.items()
+            path: now if may_be_in_use else then
+            for path, then in self.state.retired.items()
+            if path not in live
         }
         superseded = self.state.live_files() | {entry.manifest for entry in written.values()}
-        retired |= dict.fromkeys(sorted(superseded - state.live_files()), now)
+        retired |= dict.fromkeys(sorted(superseded - live), now)
         fill_catalog(catalog, self.root, state)
         sync(catalog)
         self._commit(replace(state, retired=retired, catalog=catalog_identity(self._scratch)))

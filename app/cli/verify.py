@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> Status:
     if found.without_checksum:
         say(
             f"warning: an earlier release wrote {counted(found.without_checksum, 'file')} without "
-            "a checksum, so only their ends could be checked. The next ingest or rebuild adds them"
+            "a checksum, so a flipped bit may go unseen. The next ingest or rebuild adds them"
         )
     return Status.SOME_FAILED if found.damage else Status.DONE
 

@@ -10,8 +10,9 @@ from rankhouse.sources.capture import Capture
 from rankhouse.transforms.engine.definitions import version_with
 from rankhouse.transforms.engine.settings import Settings
 from rankhouse.warehouse.files import DamageError
-from rankhouse.warehouse.manifest import FileSet, Job, read_manifest
+from rankhouse.warehouse.manifest import FileSet, Job, read_listed_manifest
 from rankhouse.warehouse.mending import mend
+from rankhouse.warehouse.recovery import files_of_older_manifests, recover
 from rankhouse.warehouse.state import Pack, State, set_aside_problem
 from rankhouse.warehouse.survey import looks_whole, pack_damage
 from rankhouse.warehouse.writer import Writer
@@ -33,21 +34,27 @@ class Draft:
         self.failed_jobs: dict[str, Problem] = {}  # whose tables could not be computed
         self.notices = list(writer.notices)  # told once, and not stored
         self._writer, self._published = writer, writer.state
+        self._last_runs = dict(writer.state.last_runs)
         self._as_opened: dict[str, Job] = {}
         self._damage: dict[str, list[DamageError]] = {}  # by job
         self._exchanges: set[frozenset[str]] = set()  # pairs of jobs between which captures moved
 
     def read(self, name: str) -> Job | None:
-        """Return a job to look at. If its manifest is damaged, set it aside and return None."""
+        """Return a job to look at. With no readable manifest, set it aside and return None."""
         if name in self.jobs or name not in self.entries:
             return self.jobs.get(name)
+        root, entry = self._writer.root, self.entries[name]
         try:
-            return replace(
-                read_manifest(self._writer.root, self.entries[name].manifest), dropped=()
-            )
+            return recover(root, replace(read_listed_manifest(root, entry.manifest), dropped=()))
         except DamageError as error:
-            self.entries[name] = self.entries[name].set_aside(set_aside_problem(name, error))
-            return None
+            kept = files_of_older_manifests(root, name, entry).union(entry.kept)
+            entry = replace(entry, kept=sorted(kept - entry.files.keys()))
+            self.entries[name] = entry.set_aside(set_aside_problem(name, error))
+            if not (job := recover(root, entry.salvaged(name))).captures:
+                return None
+            message = f"job {name} is taken from an older manifest, since its latest {error.cause}"
+            self.notices.append(Problem(str(error.path), "warning", message))
+            return job
 
     def open(self, name: str) -> Job | None:
         """Return a job to change. Its damaged files are then to be made again, or are set aside."""
@@ -59,9 +66,9 @@ class Draft:
         return self.jobs.get(name)
 
     def open_damaged(self) -> None:
-        """Open each job that has a file missing or cut short, or that was set aside before."""
+        """Open each job that has a file missing or cut short, or that was found damaged before."""
         for name, entry in self._published.jobs.items():
-            if entry.is_set_aside or not looks_whole(self._writer.root, entry.files):
+            if entry.problem or not looks_whole(self._writer.root, entry.files):
                 self.open(name)
         for name in self._published.jobs_without_pack():
             self.open(name)
@@ -111,6 +118,7 @@ class Draft:
                 self.notices.append(Problem(new, "warning", message))
 
     def drop(self, name: str) -> None:
+        self._last_runs.pop(name, None)
         if entry := self.entries.get(name):
             self.change(Job(name, None, dropped=tuple(each.id for each in entry.captures)))
         self.note_success([name])
@@ -121,7 +129,18 @@ class Draft:
             raise RankhouseError(
                 f"job {name} has a damaged manifest, so it can only be dropped whole"
             )
-        self.change(replace(job.without(captures), dropped=tuple(captures)))
+        runs = {key: run for key, run in job.runs.items() if key not in captures}
+        rest = replace(job.without(captures), runs=runs, dropped=tuple(captures))
+        if not rest.captures:
+            if rest.remains and rest.remains.captures.keys() - set(captures):
+                raise RankhouseError(
+                    f"job {name} has no other run, but still keeps the files of captures that it "
+                    "lost. Get those back first, as `rankhouse status` says, or drop the whole job"
+                )
+            self.drop(name)
+            self._last_runs[name] = job.last_run
+        else:
+            self.change(rest)
 
     def change(self, job: Job) -> None:
         self.jobs[job.name] = job
@@ -187,6 +206,7 @@ class Draft:
             packs=self.packs,
             settings=self.settings,
             problems=self.problems,
+            last_runs=self._last_runs,
         )
 
     def news(self) -> tuple[Problem, ...]:
@@ -205,7 +225,7 @@ class Draft:
 
     def _blank(self, name: str, folder: str | None) -> Job:
         if name not in self.entries:
-            return Job(name, folder)
+            return Job(name, folder, last_run=self._last_runs.get(name, 0))
         job = self.entries[name].salvaged(name)
         message = f"job {name} is loaded again, since its manifest was damaged"
         self.notices.append(Problem(str(self._writer.root), "warning", message))

@@ -28,7 +28,10 @@ def renewed_problems(
     }
     entries = {**entries, **{name: entry_of(job, "", None) for name, job in open_jobs.items()}}
     renewed["split jobs"] = tuple(_split_job_warnings(entries))
-    renewed["unlisted files"] = tuple(unlisted_warnings(writer.root, writer.unlisted))
+    unlisted = writer.unlisted and writer.unlisted.difference(
+        *(e.all_files for e in entries.values())
+    )
+    renewed["unlisted files"] = tuple(unlisted_warnings(writer.root, unlisted))
     return {origin: own for origin, own in renewed.items() if own}
 
 

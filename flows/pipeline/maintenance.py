@@ -11,9 +11,10 @@ from rankhouse.flows.pipeline.draft import Draft, job_problem_key
 from rankhouse.flows.pipeline.ingest import Pipeline
 from rankhouse.flows.pipeline.plan import Plan
 from rankhouse.flows.result import IngestResult, Progress, no_progress
-from rankhouse.schemas.errors import unknown
+from rankhouse.schemas.errors import RankhouseError, unknown
 from rankhouse.sources.discovery import Found, find_in_folder
 from rankhouse.sources.io.archives import is_archive
+from rankhouse.sources.io.folders import from_printable
 from rankhouse.warehouse.garbage import Freed
 from rankhouse.warehouse.manifest import FileSet
 from rankhouse.warehouse.writer import Writer, open_writer
@@ -65,14 +66,14 @@ def _lost_captures(draft: Draft, name: str) -> dict[str, str]:
     places = {each.id: each.place for each in entry.captures} if entry else {}
     if not job:
         return places
-    missing = job.remains.captures if job.remains else {}
-    missing = {key: place for key, place in missing.items() if key not in job.captures}
+    lost = job.remains.missing_from(job.captures) if job.remains else {}
+    missing = {key: capture.place for key, capture in lost.items()}
     return missing | {key: places[key] for key in job.set_aside_captures()}
 
 
 def _search_again(places: Iterable[str]) -> dict[Path, Found | None]:
     # An msprof device may have no folder of its own, and is then found from the one above.
-    paths = {path if path.exists() else path.parent for path in map(Path, places)}
+    paths = {path if path.exists() else path.parent for path in map(from_printable, places)}
     existing = sorted(path for path in paths if path.exists())
     return {path: None if is_archive(path) else find_in_folder(path) for path in existing}
 
@@ -82,8 +83,7 @@ def drop(root: Path, name: str) -> tuple[int, IngestResult]:
     with open_writer(root, "drop") as writer:
         job, captures = _select(writer, name)
         with _pipeline(writer) as pipeline:
-            entry = writer.state.jobs.get(job)
-            if not entry or len(captures) == len(entry.captures):
+            if job == name:
                 pipeline.draft.drop(job)
             else:
                 pipeline.draft.drop_captures(job, captures)
@@ -101,6 +101,8 @@ def _select(writer: Writer, name: str) -> tuple[str, list[str]]:
         raise unknown(f"job {job if job and number.isdecimal() else name!r}", entries)
     if captures := [each.id for each in entries[job].captures if each.run == int(number)]:
         return job, captures
+    if problem := entries[job].problem:
+        raise RankhouseError(problem.message)
     runs = sorted({each.run for each in entries[job].captures if each.run})
     raise unknown(f"run {number} of job {job!r}", runs)
 

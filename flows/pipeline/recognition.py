@@ -13,7 +13,7 @@ from rankhouse.flows.pipeline.draft import Draft
 from rankhouse.schemas.errors import Problem
 from rankhouse.sources.capture import Capture
 from rankhouse.sources.identity import mark_from_fingerprint, marks_of
-from rankhouse.sources.io.folders import is_gone
+from rankhouse.sources.io.folders import is_emptied, is_gone
 from rankhouse.sources.source import READER_VERSION, Source, capture_id
 from rankhouse.warehouse.index import IndexedCapture
 
@@ -81,6 +81,8 @@ class KnownCaptures:
                 record.marks == (old_mark,) or _has_its_files(record, source, marks)
             ):
                 return Identity(record.id, record, has_moved=True)
+            if not record and each.has_rows and set(each.marks) <= {*marks, old_mark}:
+                return Identity(each.id)  # its manifest is damaged
         return None
 
     def _new(self, source: Source) -> Identity:
@@ -133,11 +135,12 @@ def relocated(capture: Capture, source: Source, parent: str) -> Capture:
 
 
 def _has_left(place: str, source: Source) -> bool:
-    """Whether a capture's old place is gone, or is now only a link to the source's."""
+    """Whether a capture's old place is gone or empty, or is now only a link to the source's."""
     now = source.unpacked.archive if source.unpacked else source.folder
     if not now.exists():  # an msprof device may have no folder of its own
         place, now = os.path.dirname(place), now.parent
-    return is_gone(place) or (os.path.exists(place) and os.path.samefile(place, now))
+    is_link = os.path.exists(place) and os.path.samefile(place, now)
+    return is_link or is_gone(place) or is_emptied(place)
 
 
 def _has_its_files(record: Capture, source: Source, marks: Sequence[str]) -> bool:

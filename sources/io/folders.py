@@ -50,17 +50,27 @@ class Listing:
         return any(map(pattern.fullmatch, self.files))
 
 
+def from_printable(shown: str) -> Path:
+    """Return the path that `printable` wrote in this way."""
+    if os.path.lexists(shown):
+        return Path(shown)
+    return Path(os.fsdecode(_ESCAPED_BYTE.sub(_unescaped, os.fsencode(shown))))
+
+
 def is_gone(shown: str) -> bool:
     """Whether nothing is at a path that `printable` wrote. A path that is forbidden is not gone."""
-    for path in {os.fsencode(shown), _ESCAPED_BYTE.sub(_unescaped, os.fsencode(shown))}:
-        try:
-            os.lstat(path)
-        except FileNotFoundError:
-            continue
-        except OSError:  # also for a path inside an archive that is still there
-            return False
-        return False
-    return True
+    try:
+        from_printable(shown).lstat()
+    except OSError as error:  # a path inside an archive that is still there gives another error
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+def is_emptied(shown: str) -> bool:
+    """Whether only empty folders are left there, as when a tool has moved the files one by one."""
+    errors: list[OSError] = []
+    has_files = any(files for _, _, files in os.walk(from_printable(shown), onerror=errors.append))
+    return not has_files and not errors
 
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:

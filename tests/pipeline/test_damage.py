@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 from support import (
@@ -20,6 +21,7 @@ from support import (
 from rankhouse.flows.executors.protocol import WorkError
 from rankhouse.flows.options import IngestOptions
 from rankhouse.flows.pipeline import maintenance
+from rankhouse.schemas.errors import RankhouseError
 from rankhouse.synthetic import write_cluster
 from rankhouse.warehouse.verification import verify
 
@@ -241,3 +243,93 @@ def test_rebuild_computes_nothing_from_a_flipped_base_file(warehouse):
     flip_bit(stored_file(warehouse, "b", "_tasks.parquet"), 800)
     assert not maintenance.rebuild(IngestOptions((), warehouse)).ok
     assert rows(warehouse, ERRORS) == [("b", 0), ("b", 1)]
+
+
+def test_a_job_folder_from_an_older_backup_is_used_and_not_deleted(site, warehouse, whole):
+    shutil.rmtree(site / "profiles")
+    folder = stored_file(warehouse, "b", "manifest-*").parent
+    shutil.copytree(folder, site / "backup")
+    maintenance.rebuild(IngestOptions((), warehouse))
+    maintenance.collect_garbage(warehouse, 0)
+    shutil.rmtree(folder)
+    shutil.copytree(site / "backup", folder)
+    assert "is taken from an older manifest" in tick(site).problems[0].message
+    assert snapshot(warehouse) == whole
+    assert not verify(warehouse).damage
+
+
+def cut_the_only_manifest(warehouse):
+    maintenance.collect_garbage(warehouse, 0)
+    path = stored_file(warehouse, "a", "manifest-*")
+    content = path.read_bytes()
+    cut_short(path)
+    return path, content
+
+
+def test_a_manifest_restored_after_part_of_its_job_was_reloaded_gives_the_rest(
+    site, warehouse, whole
+):
+    for (path,) in rows(warehouse, "SELECT path FROM captures WHERE job = 'a' AND run = 1"):
+        shutil.rmtree(path)
+    manifest, content = cut_the_only_manifest(warehouse)
+    load(site / "profiles", warehouse)
+    with pytest.raises(RankhouseError, match="still keeps the files of captures that it lost"):
+        maintenance.drop(warehouse, "a@2")
+    manifest.write_bytes(content)
+    tick(site)
+    assert snapshot(warehouse) == whole
+
+
+def test_sources_with_fewer_files_do_not_free_the_rows_of_a_damaged_manifest(
+    site, warehouse, whole
+):
+    manifest, content = cut_the_only_manifest(warehouse)
+    for path in (site / "profiles/a").rglob("analysis.db"):
+        path.unlink()
+    maintenance.repair(warehouse, ["a"])
+    maintenance.collect_garbage(warehouse, 0)
+    assert rows(warehouse, ERRORS) == [("a", None)]
+    manifest.write_bytes(content)
+    tick(site)
+    assert snapshot(warehouse) == whole
+
+
+def test_moved_sources_mend_the_job_whose_manifest_is_damaged(site, warehouse):
+    cut_the_only_manifest(warehouse)
+    moved = shutil.copytree(site / "profiles", site / "moved")
+    for path in filter(Path.is_file, list((site / "profiles").rglob("*"))):
+        path.unlink()  # as rsync --remove-source-files does
+    assert load(moved, warehouse).ok
+    assert (rows(warehouse, KERNELS), rows(warehouse, ERRORS)) == ([("a", 2), ("b", 1)], [])
+
+
+def test_an_older_state_does_not_bring_back_a_job_under_its_old_name(site, warehouse):
+    older = (warehouse / "warehouse.json").read_bytes()
+    load(site / "profiles/b", warehouse, job="c")
+    maintenance.collect_garbage(warehouse, 0)
+    (warehouse / "warehouse.json").write_bytes(older)
+    load(site / "profiles", warehouse)
+    assert rows(warehouse, KERNELS) == [("a", 2), ("c", 1)]
+
+
+def test_a_flipped_version_in_one_manifest_is_damage_to_that_job_alone(site, warehouse, whole):
+    path = stored_file(warehouse, "a", "manifest-*")
+    path.write_bytes(path.read_bytes().replace(b"2", b"3", 1))
+    assert list(verify(warehouse).damage) == [path]
+    maintenance.repair(warehouse, ["a"])
+    assert snapshot(warehouse) == whole
+
+
+def test_verify_fails_while_a_manifest_that_no_state_lists_is_damaged(site, warehouse):
+    path, _ = cut_the_only_manifest(warehouse)
+    cut_short(warehouse / "warehouse.json")
+    tick(site)
+    assert list(verify(warehouse).damage) == [path]
+
+
+@pytest.mark.parametrize(("job", "run", "runs"), [("a", 2, [1, 3]), ("b", 1, [2])])
+def test_the_number_of_a_dropped_run_is_not_given_again(site, warehouse, job, run, runs):
+    maintenance.drop(warehouse, f"{job}@{run}")
+    load(site / "profiles", warehouse)
+    numbers = f"SELECT list(run ORDER BY run) FROM runs WHERE job = '{job}'"
+    assert rows(warehouse, numbers) == [(runs,)]
