@@ -125,8 +125,9 @@ class Bench:
             yield (name, f"{many / alone:.2f}", f"{many * 1e3:.1f} ms / {alone * 1e3:.1f} ms")
 
     def history(self) -> Iterator[Row]:
-        one, thousand, ten_thousand = (self._history_costs(count) for count in (1, 1000, 10_000))
-        for count, costs in (("1,000", thousand), ("10,000", ten_thousand)):
+        one = self._history_costs(1)
+        for jobs in (1000, 10_000):
+            count, costs = f"{jobs:,}", self._history_costs(jobs)
             for name, seconds in costs.cpu_seconds.items():
                 base = one.cpu_seconds[name]
                 detail = f"{seconds:.3g} s / {base:.3g} s"

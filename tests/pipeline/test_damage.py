@@ -131,6 +131,7 @@ def test_a_cut_manifest_sets_one_job_aside_and_stops_no_command(site, warehouse,
 
 
 def test_the_files_of_a_cut_manifest_stay_until_every_capture_is_back(site, warehouse, whole):
+    maintenance.collect_garbage(warehouse, 0)  # or an older manifest would stand in
     first = stored_file(warehouse, "a", "_kernels.parquet")
     cut_short(stored_file(warehouse, "a", "manifest-*"))
     captures = sorted((site / "profiles/a").iterdir())

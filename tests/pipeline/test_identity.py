@@ -110,8 +110,8 @@ def test_runs_keep_their_numbers_and_the_latest_goes_by_time(tmp_path, warehouse
     assert rows(warehouse, steps) == [(2,)]
     load(write_cluster(job, at_hour(7)), warehouse)
     assert rows(warehouse, steps) == [(4,), (2,)]
-    load(job, warehouse)  # a dropped run that comes back has its old number
-    assert rows(warehouse, steps) == [(3,), (1,), (4,), (2,)]
+    load(job, warehouse)  # a dropped run that comes back is a new run
+    assert rows(warehouse, steps) == [(5,), (6,), (4,), (2,)]
 
 
 @pytest.mark.parametrize("name", ["what?", "back\\slash", os.fsdecode(b"caf\xe9")])
