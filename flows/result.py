@@ -26,6 +26,7 @@ class CaptureResult:
     problems: tuple[Problem, ...] = ()  # of an unchanged capture, the errors that still stand
     status: str | None = None  # as in `captures`: `partial` has rows, although a file has failed
     settles_at: float | None = None  # of a waiting capture: the time.time() from which it may load
+    kept_earlier_rows: bool = False  # its reload failed
 
 
 @dataclass(frozen=True)

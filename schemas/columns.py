@@ -88,6 +88,13 @@ FREE = integer("free_ns", "Time between the first and the last kernel in which n
 BUBBLE = integer("bubble_ns", "The vendor's bubble: time in ops named hcom_receive.")
 PREPARING = integer("preparing_ns", "From the host's start of the step to its first kernel.")
 
+COMPLETE = Column(
+    "complete",
+    "BOOLEAN",
+    "False if the step was cut short or has lost device rows. Means and rules leave it out.",
+    default="true",
+)
+
 # Columns that come together in several tables.
 TASK_IDS = (STREAM_ID, TASK_ID, BATCH_ID, CONTEXT_ID, MODEL_ID, ITERATION_ID, CONNECTION_ID)
 STEP_PARTS = (COMPUTING, COMMUNICATION, OVERLAPPED, EXPOSED, FREE)

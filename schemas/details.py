@@ -4,7 +4,7 @@ from functools import partial
 
 from rankhouse.schemas import columns as c
 from rankhouse.schemas.counters import COUNTERS
-from rankhouse.schemas.model import Grain, Stage, Table, flag, integer, real, text
+from rankhouse.schemas.model import Column, Grain, Stage, Table, flag, integer, real, text
 
 _detail = partial(Table, Stage.CAPTURE, Grain.CAPTURE)
 _STATISTIC_OP_TYPE = text("op_type", "Operator type, or the kernel's name where it has none.")
@@ -65,6 +65,15 @@ KERNEL_DETAILS = _detail(
     integer("launch_ns", "Start of the host call that launched it."),
     text("framework_op", "The framework op that dispatched it, such as aten::addmm."),
     *COUNTERS,
+    text(
+        "op_class",
+        "`matmul`, `attention`, `communication`, `other`, or `fused_communication`: a compute "
+        "kernel that also exchanges data (MoE dispatch and combine, MC2), so its time includes waits.",
+    ),
+    flag(
+        "impossible_counters",
+        "Its core time is over twice its duration, or its cube utilisation over 2.",
+    ),
 )
 
 COMMUNICATION_PIECES = _detail(
@@ -101,7 +110,7 @@ COMMUNICATION_OPS = _detail(
     flag("relay", "It borrowed another device's link."),
     flag("retry", "It was retransmitted."),
     integer("group_size", "Members of the group, where the profiler records it."),
-    integer("peer_position", "For send and receive, the position of the other side."),
+    integer("peer_position", "For a point-to-point op with one peer, the position of that peer."),
     integer("waited_for_position", "The peer of its longest Notify_Wait piece."),
     integer("waited_for_ns", "Length of that piece."),
     integer("vendor_transit_ns", "The vendor's transit time, from the main plane alone."),
@@ -201,6 +210,22 @@ DATA_QUEUE_SUMMARY = _detail(
     text("fpbp", "Verdict on the forward and backward pass, without data sinking."),
 )
 
+STEPS = _detail(
+    "steps",
+    "One row per step, as the host marked it; the device lags behind. Without such a mark, the "
+    "step spans its kernels.",
+    ("step",),
+    c.STEP,
+    *c.SPAN,
+    Column(
+        "source",
+        "VARCHAR",
+        "`marked` by the framework, an `iteration` of a graph, or taken from the rank's `peers`.",
+        default="'marked'",
+    ),
+    c.COMPLETE,
+)
+
 STEP_BREAKDOWN = _detail(
     "step_breakdown",
     "One row per step: where its time went. preparing + computing + exposed_communication + free "
@@ -218,6 +243,8 @@ STEP_BREAKDOWN = _detail(
     integer("stage_ns", "The vendor's stage: first to last kernel, less the bubble."),
     integer("device_start_ns", "Start of the step's first kernel."),
     text("source", "`kernels`, or `vendor` for a rank that has only the vendor's figures."),
+    integer("fused_communication_ns", "The part of computing_ns in kernels that also communicate."),
+    c.COMPLETE,
 )
 
 IDLE_GAPS = _detail(

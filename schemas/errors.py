@@ -23,6 +23,7 @@ class Problem:
     path: str
     severity: Literal["error", "warning"]
     message: str
+    is_loss: bool = False  # of a warning: rows or values are missing
 
 
 def unknown(what: str, existing: Iterable[object]) -> RankhouseError:

@@ -12,8 +12,8 @@ _RESERVED = integer("reserved_bytes", "Bytes reserved from the device.")
 _ALLOCATED = integer("allocated_bytes", "Bytes allocated to tensors.")
 
 STEPS = _recorded(
-    "steps",
-    "One row per step that the framework marked, as the host saw it. The device lags behind.",
+    "_step_marks",
+    "One row per step that the framework marked, as the host saw it.",
     ("step",),
     c.STEP,
     *c.SPAN,

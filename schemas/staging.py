@@ -3,7 +3,7 @@
 from functools import partial
 
 from rankhouse.schemas import columns as c
-from rankhouse.schemas.model import RUN, Grain, Stage, Table, flag, integer, real, text
+from rankhouse.schemas.model import RANK, RUN, Grain, Stage, Table, flag, integer, real, text
 
 _per_capture = partial(Table, Stage.CAPTURE, Grain.CAPTURE)
 
@@ -28,6 +28,7 @@ GROUP_MEMBERSHIPS = _per_capture(
     integer("least_size", "The fewest members that the group can have."),
     integer("ops", "Ops of the rank in the group."),
     integer("p2p_ops", "Of those, the point-to-point ones."),
+    flag("shows_size", "Metadata, the profiler or the ops' pieces tell of the other members."),
 )
 
 EXTENTS = _per_capture(
@@ -38,8 +39,20 @@ EXTENTS = _per_capture(
     integer("first_step", "Lowest marked step."),
     integer("last_step", "Highest marked step."),
     integer("steps", "Rows in step_breakdown."),
+    integer("complete_steps", "Of those, the complete ones."),
     real("step_ns", "Their mean length."),
     integer("kernels", "Rows in kernel_details."),
+)
+
+INCOMPLETE_STEPS = _per_capture(
+    "_incomplete_steps",
+    "One row per step of which the capture holds only a part.",
+    ("step",),
+    c.STEP,
+    *c.EXTENT,
+    text("reason", "Completes the words `step N`."),
+    flag("is_loss", "Rows were lost. Otherwise the profiler stopped, or the step was empty."),
+    flag("has_other_steps", "The capture has complete steps too."),
 )
 
 DOUBTS = _per_capture(
@@ -70,4 +83,54 @@ GROUP_MEMBERS = Table(
     integer("position", "Position in the group."),
     integer("rank", "Global rank at that position, if it is known or can be inferred."),
     flag("inferred", "The rank continues the pattern of the members seen."),
+)
+
+CLOCKS = Table(
+    Stage.JOB,
+    Grain.RUN,
+    "_clocks",
+    "One row per rank with data: the offset of its clock from a lower rank's.",
+    ("rank",),
+    RANK,
+    integer("base_rank", "The lowest rank that ops or hosts tie it to."),
+    integer("offset_ns", "How far its clock is ahead of that rank's."),
+    integer("error_ns", "The median distance between ends that remains, summed along the ties."),
+)
+
+MATCHES = Table(
+    Stage.JOB,
+    Grain.RUN,
+    "_matches",
+    "One row per communication op in a group of several.",
+    ("rank", "op_id"),
+    RANK,
+    c.OP_ID,
+    integer("collective_id", "Shared by the ops that are one."),
+    flag("is_refused", "It is alone, since the op that had its turn ran at another time."),
+)
+
+_STEP_LOAN = (
+    c.STEP,
+    integer("start_ns", "Work that starts on the device from now on is in the step."),
+    integer("end_ns", "Work that starts after this is not."),
+    integer("preparing_ns", "The lender's."),
+    integer("host_ns", "The lender's length on the host, if it has one."),
+)
+
+LENT_STEPS = Table(
+    Stage.JOB,
+    Grain.CAPTURE,
+    "_lent_steps",
+    "One row per step that a capture without marks is to take from a peer.",
+    ("step",),
+    *_STEP_LOAN,
+)
+
+BORROWED_STEPS = Table(
+    Stage.BASE,
+    Grain.CAPTURE,
+    "_borrowed_steps",
+    "The rows of _lent_steps that a capture's tables were made with. Kept in the manifest.",
+    ("step",),
+    *_STEP_LOAN,
 )

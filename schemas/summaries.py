@@ -38,13 +38,15 @@ COMMUNICATION_GROUPS = _of_run(
     integer("members_expected", "Size of the group; without metadata, a lower bound."),
     integers("ranks_missing", "Members not seen, as far as they can be named."),
     flag("ranks_inferred", "The missing ranks were inferred from positions, not from metadata."),
-    flag("complete", "Every expected member was seen."),
+    flag(
+        "complete", "Every member was seen. NULL if nothing shows the group's size, as at level 0."
+    ),
 )
 
 COLLECTIVE_WAITS = _of_capture(
     "collective_waits",
     "One row per rank in a communication op matched across ranks: its wait and its transit. "
-    "Both come from durations, so the clocks need not agree. Groups of one are left out.",
+    "Ops are matched by their order and their ends, and the clocks need not agree. Groups of one are left out.",
     ("collective_id",),
     RUN,
     _COLLECTIVE_ID,
@@ -71,6 +73,18 @@ COLLECTIVES = _of_run(
     integer("total_wait_ns", "The members' summed wait."),
     integer("max_wait_ns", "The longest wait of one member."),
     _LAST_RANK,
+)
+
+CLOCK_OFFSETS = _of_run(
+    "clock_offsets",
+    "One row per rank with data: how far its clock is ahead, from the ops that end together.",
+    ("rank",),
+    RANK,
+    integer(
+        "offset_ns",
+        "Subtract it to reach the clock of the run's first rank. NULL if no op or host ties them.",
+    ),
+    integer("error_ns", "The median distance between ends that remains, summed along the ties."),
 )
 
 COMMUNICATION_STATISTICS = _of_run(
@@ -175,12 +189,12 @@ FOPS_BALANCE = _of_run(
 
 RUNS = _of_run(
     "runs",
-    "One row per run: a job's history. Times are means over ranks and steps.",
+    "One row per run: a job's history. Times are means over ranks and complete steps.",
     (),
     *c.EXTENT,
     integer("ranks_loaded", "Ranks with data."),
     integer("ranks_expected", "The world size, or the least that ranks and groups imply."),
-    integer("steps", "Most steps on one rank."),
+    integer("steps", "Most complete steps on one rank."),
     integer("step_ns", "Length of a step."),
     c.PREPARING,
     c.COMPUTING,
@@ -190,4 +204,5 @@ RUNS = _of_run(
     real("matmul_mfu", "Matmul MFU, weighted by matmul time."),
     real("step_mfu", "Step MFU."),
     real("step_change", "Relative change in step_ns since the run before it in time."),
+    flag("may_have_more_ranks", "Nothing shows the size of some group, so ranks may be missing."),
 )

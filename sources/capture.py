@@ -26,6 +26,7 @@ class Capture:
     retry: Retry | None = None  # set when it failed for a reason outside its files
     marks: tuple[str, ...] = ()  # of the files that it was loaded from, to know it after a move
     found_as: str | None = None  # the id of its source, where that is not its own
+    borrowed_steps: list[dict[str, int | None]] = field(default_factory=list)  # from its peers
 
     @property
     def has_rows(self) -> bool:

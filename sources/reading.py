@@ -53,7 +53,7 @@ def read_capture(
                 continue
             status, problems = "failed", errors
         shown = [
-            Problem(source.shown(p.path), p.severity, source.shown(p.message)) for p in problems
+            replace(p, path=source.shown(p.path), message=source.shown(p.message)) for p in problems
         ]
         has_kernels = status != "failed" and reading.row_counts[raw.KERNELS] > 0
         return replace(capture.ended(status, reading.facts, shown), has_kernels=has_kernels)

@@ -12,6 +12,7 @@ from rankhouse.cli.options import Status, add_ingest_options, ingest_options
 from rankhouse.cli.output import counted, progress_bars, say, warehouse_flag
 from rankhouse.flows.dispatch import dispatch
 from rankhouse.flows.result import IngestResult
+from rankhouse.schemas.errors import Problem
 
 _MOST_LINES = 20
 
@@ -33,28 +34,31 @@ def run(options: argparse.Namespace) -> Status:
 
 
 def summary(result: IngestResult, seconds: float) -> str:
-    partial = sum(capture.outcome == "partial" for capture in result.captures)
+    # A capture with one bad file is `failed` to a program, but what a reader sees is that it has rows.
+    in_part = sum(each.status == "partial" and not each.kept_earlier_rows for each in result.failed)
+    partial = in_part + sum(capture.outcome == "partial" for capture in result.captures)
     broken = sum(bool(capture.problems) for capture in result.unchanged)
-    in_part = sum(capture.status == "partial" for capture in result.failed)
     jobs = {capture.job for capture in result.captures}
     return (
-        f"{len(result.loaded)} loaded{f' ({partial} partial)' if partial else ''}, "
+        f"{len(result.loaded) + in_part} loaded{f' ({partial} partial)' if partial else ''}, "
         f"{len(result.unchanged)} unchanged{f' ({broken} still broken)' if broken else ''}, "
-        f"{len(result.failed)} failed{f' ({in_part} partial)' if in_part else ''}; "
+        f"{len(result.failed) - in_part} failed; "
         f"{counted(len(jobs), 'job')}, {seconds:.1f} s"
     )
 
 
 def say_problems(result: IngestResult) -> None:
+    """Print the errors, then the losses, then the other warnings."""
     lines = [
-        (problem.severity, f"job {each.job}, rank {each.rank}: {problem.message}", problem.path)
+        (problem, f"job {each.job}, rank {each.rank}: ")
         for each in result.captures
         for problem in each.problems
     ]
-    lines += [(problem.severity, problem.message, problem.path) for problem in result.problems]
-    lines += [("warning", retry, "") for retry in result.retried]
-    lines.sort(key=lambda line: line[0])
-    for severity, message, path in lines[:_MOST_LINES]:
-        say(f"{severity}: {message}" + (f"\n  in {path}" if severity == "error" else ""))
+    lines += [(problem, "") for problem in result.problems]
+    lines += [(Problem("", "warning", retry), "") for retry in result.retried]
+    lines.sort(key=lambda line: (line[0].severity, not line[0].is_loss))
+    for problem, owner in lines[:_MOST_LINES]:
+        place = f"\n  in {problem.path}" if problem.severity == "error" else ""
+        say(f"{problem.severity}: {owner}{problem.message}{place}")
     if len(lines) > _MOST_LINES:
         say(f"... and {len(lines) - _MOST_LINES} more, all in the table `problems`")

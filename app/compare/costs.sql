@@ -4,7 +4,7 @@ WITH counted_steps AS (
     SELECT step_breakdown.*, coalesce(stage, 0) AS stage
     FROM step_breakdown
     LEFT JOIN stragglers USING (job, run, rank)
-    WHERE job = $job AND run = $run
+    WHERE job = $job AND run = $run AND complete
 ),
 
 parts AS (

@@ -40,6 +40,11 @@ def _step(run: Row) -> Iterator[str]:
         f"{subject} takes {duration(step_ns)}: {computing:.0%} computing, "
         f"{exposed:.0%} exposed communication, {max(0, 1 - computing - exposed):.0%} idle."
     )
+    if (fused := (run["fused_ns"] or 0) / step_ns) >= 0.01:
+        yield (
+            f"Kernels that also communicate take {fused:.0%} of it. They count as computing, "
+            "although they wait for other ranks too."
+        )
     if computing + exposed > 1.01:
         yield "That is over 100% because the host ends its steps ahead of the device."
 
@@ -91,7 +96,16 @@ def _first_finding(run: Row, findings: list[Row]) -> Iterator[str]:
 
 
 def _coverage(run: Row) -> Iterator[str]:
-    if not run["step_ns"]:
+    if run["incomplete_steps"] and not run["step_ns"]:
+        yield "No step was recorded whole, so the step cannot be broken down."
+    elif run["incomplete_steps"]:
+        yield "Steps that were not recorded whole are left out."
+    elif not run["step_ns"]:
         yield "The captures hold no kernels or step times, so the step cannot be broken down."
     if run["ranks_loaded"] < run["ranks_expected"]:
         yield f"This rests on {run['ranks_loaded']:,} of {run['ranks_expected']:,} ranks."
+    elif run["may_have_more_ranks"]:
+        yield (
+            "The captures do not show how many ranks the job has, so a rank that was not profiled "
+            "may be holding it up. Level 1 would show that."
+        )

@@ -141,7 +141,15 @@ class Pipeline:
             problems = capture.reload_problems or (*capture.problems, *losses)
             facts = capture.facts
             status = "partial" if losses else facts.status
-            yield CaptureResult(job, facts.rank, facts.path, outcome, problems, status)
+            yield CaptureResult(
+                job,
+                facts.rank,
+                facts.path,
+                outcome,
+                problems,
+                status,
+                kept_earlier_rows=bool(capture.reload_problems),
+            )
 
 
 def _failed_load(item: LoadBatch, error: Exception) -> Loaded:

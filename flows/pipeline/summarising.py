@@ -1,5 +1,6 @@
 """Bring the derived tables of the open jobs up to date: those of each batch, then of each job."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from rankhouse.flows.pipeline.compacting import merge_small_batches
@@ -26,6 +27,15 @@ def open_outdated(draft: Draft, memory_bytes: int) -> None:
 def summarise(draft: Draft, phases: Phases) -> None:
     _refresh_batches(draft, phases)
     merge_small_batches(draft, phases)
+    _summarise_jobs(draft, phases, may_lend_steps=True)
+    # Only a job's summary can tell the steps of a rank without marks. Its tables then change.
+    _refresh_batches(draft, phases)
+    _summarise_jobs(draft, phases, may_lend_steps=False)
+    draft.undo_failed_jobs()
+    draft.note_success(draft.changed_jobs)
+
+
+def _summarise_jobs(draft: Draft, phases: Phases, *, may_lend_steps: bool) -> None:
     jobs = [job for job in draft.sound_jobs() if not job.summary.is_current(draft.version)]
     executor = phases.executor
     threads = max(1, min(executor.most_threads, executor.slots // (len(jobs) or 1)))
@@ -37,11 +47,23 @@ def summarise(draft: Draft, phases: Phases) -> None:
         if isinstance(result, Exception):
             draft.fail(job.name, result)
         else:
-            summary, runs = result
-            last_run = max(job.last_run, *runs.values())
-            draft.change(replace(job, summary=summary, runs=job.runs | runs, last_run=last_run))
-    draft.undo_failed_jobs()
-    draft.note_success(draft.changed_jobs)
+            runs, last_run = job.runs | result.runs, max(job.last_run, *result.runs.values())
+            job = replace(job, summary=result.summary, runs=runs, last_run=last_run)
+            draft.change(_borrowing(job, result.lent_steps) if may_lend_steps else job)
+
+
+def _borrowing(job: Job, lent_steps: Mapping[str, list[dict[str, int | None]]]) -> Job:
+    """Return the job with these borrowed steps, and with what depends on them due again."""
+    changed = {
+        key: replace(job.captures[key], borrowed_steps=lent_steps.get(key, []))
+        for batch in job.whole_batches
+        for key in batch.captures
+        if job.captures[key].borrowed_steps != lent_steps.get(key, [])
+    }
+    if not changed:
+        return job
+    batches = (b if changed.keys().isdisjoint(b.captures) else b.unmade() for b in job.batches)
+    return replace(job, batches=tuple(batches)).including(changed.values())
 
 
 def _refresh_batches(draft: Draft, phases: Phases) -> None:

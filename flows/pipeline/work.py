@@ -3,6 +3,7 @@
 DuckDB and Arrow are imported inside the methods, so that only the workers load them.
 """
 
+import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +18,7 @@ from rankhouse.schemas import TABLES
 from rankhouse.schemas.bookkeeping import CAPTURE_FACTS, PUBLISHED_RUNS, READ_PROBLEMS
 from rankhouse.schemas.errors import Problem
 from rankhouse.schemas.model import Stage
+from rankhouse.schemas.staging import BORROWED_STEPS
 from rankhouse.sources.capture import Capture
 from rankhouse.sources.identity import marks_of
 from rankhouse.sources.source import Source
@@ -75,6 +77,9 @@ class _Work(WorkItem):
         ]
         if problems:
             session.provide(READ_PROBLEMS, problems)
+        borrowed = [o | s for c, o in zip(captures, owners, strict=True) for s in c.borrowed_steps]
+        if borrowed:
+            session.provide(BORROWED_STEPS, borrowed)
         return closing(session)
 
     def _update(self, session: "Session", files: FileSet, stage: Stage, folder: Path) -> FileSet:
@@ -86,13 +91,21 @@ class _Work(WorkItem):
         kept = {name: file for name, file in files.files.items() if name in TABLES.keys() - stale}
         if stale:
             folder.mkdir(parents=True, exist_ok=True)
-            kept |= self._sealed(derive(session, stale, folder))
+            kept |= self._sealed(derive(session, stale, folder) | self._renamed(kept, folder))
             sync(folder)
         if session.a_rule_lacked_memory:
             files = replace(files, too_little_memory=self.memory_bytes)
         return replace(
             files, files=kept, fingerprints=wanted | {VERSION: version_with(self.settings)}
         )
+
+    def _renamed(self, files: Mapping[str, StoredFile], folder: Path) -> dict[str, Path]:
+        """Copy each file that has its table's earlier name, since the catalog goes by file names."""
+        return {
+            name: Path(shutil.copyfile(self.root / file.path, folder / f"{name}.parquet"))
+            for name, file in files.items()
+            if Path(file.path).stem != name
+        }
 
     def _new_folder(self, prefix: str) -> Path:
         return self.root / new_path(self.job, prefix, self.scratch.name)
@@ -132,7 +145,9 @@ class LoadBatch(_Work):
                     session.need(["_extents", "_doubts"])
                     for row in session.records("FROM _doubts WHERE is_loss"):
                         path = captures[row["capture"]].facts.path
-                        losses[row["capture"]].append(Problem(path, "warning", row["message"]))
+                        losses[row["capture"]].append(
+                            Problem(path, "warning", row["message"], is_loss=True)
+                        )
                     # Kernels that the files describe may turn out never to have run.
                     for row in session.records("SELECT capture FROM _extents WHERE kernels = 0"):
                         empty = replace(captures[row["capture"]], has_kernels=False)
@@ -188,6 +203,12 @@ class RefreshBatch(_Work):
             return self._update(session, self.batch, Stage.CAPTURE, self._new_folder("batch"))
 
 
+class Summarised(NamedTuple):
+    summary: FileSet
+    runs: dict[str, int]  # by capture
+    lent_steps: dict[str, list[dict[str, int | None]]]  # by capture
+
+
 @dataclass(frozen=True)
 class SummariseJob(_Work):
     """Bring the tables that span a job's ranks up to date."""
@@ -201,8 +222,7 @@ class SummariseJob(_Work):
     def label(self) -> str:
         return f"summarise {self.job}"
 
-    def perform(self) -> tuple[FileSet, dict[str, int]]:
-        """Return the summary, and the run of each capture."""
+    def perform(self) -> Summarised:
         file_sets = [*self.batches, self.summary]
         with (
             tempfile.TemporaryDirectory(dir=self.scratch) as scratch,
@@ -210,5 +230,9 @@ class SummariseJob(_Work):
         ):
             session.provide(PUBLISHED_RUNS, self.published_runs)
             summary = self._update(session, self.summary, Stage.JOB, self._new_folder("summary"))
-            session.need(["captures"])
-            return summary, dict(session.execute("SELECT capture, run FROM captures").fetchall())
+            session.need(["captures", "_lent_steps"])
+            runs = dict(session.execute("SELECT capture, run FROM captures").fetchall())
+            lent_steps = defaultdict(list)
+            for step in session.records("SELECT * EXCLUDE (job, rank) FROM _lent_steps"):
+                lent_steps[step.pop("capture")].append(step)
+            return Summarised(summary, runs, dict(lent_steps))

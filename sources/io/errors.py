@@ -55,11 +55,13 @@ class Notes:
 
     def doubt(self, path: Path, message: str) -> None:
         """Note something odd that cost no data."""
-        problem = Problem(str(path), "warning", f"{path.name}: {message}")
-        if problem not in self.problems:
-            self.problems.append(problem)
+        self._add(Problem(str(path), "warning", f"{path.name}: {message}"))
 
     def loss(self, path: Path, message: str) -> None:
         """Note rows or values that are missing, which makes the capture `partial`."""
-        self.doubt(path, message)
+        self._add(Problem(str(path), "warning", f"{path.name}: {message}", is_loss=True))
         self.incomplete = True
+
+    def _add(self, problem: Problem) -> None:
+        if problem not in self.problems:
+            self.problems.append(problem)

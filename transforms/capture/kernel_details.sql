@@ -3,14 +3,17 @@
 SELECT
     timeline.*,
     coalesce(kernel.name, op.name) AS name,
-    coalesce(kernel.op_type, op.op_type, type_in_name(op.name)) AS op_type,
-    CASE WHEN op_id IS NULL THEN kernel.task_type ELSE 'COMMUNICATION' END AS task_type,
+    coalesce(kernel.op_type, type_in_name(coalesce(op.op_type, op.name))) AS op_type,
+    if(timeline.kind = 'communication', 'COMMUNICATION', kernel.task_type) AS task_type,
+    if(timeline.kind = 'compute', kernel.op_class, 'communication') AS op_class,
+    coalesce(greatest(aic_total_time_ns, aiv_total_time_ns) > 2 * timeline.duration_ns + 10_000
+        OR cube_utilization > 2, false) AS impossible_counters,
     kernel.block_dim, kernel.mix_block_dim, kernel.op_state, kernel.hf32_eligible,
     COLUMNS('^(in|out)put_'),
     counters.* EXCLUDE (job, rank, capture, seq, counter_key, time_ns)
 FROM _timeline AS timeline
 LEFT JOIN _counter_pairs USING (capture, kernel_id)
-LEFT JOIN (FROM _kernels WHERE kind != 'label') AS kernel
+LEFT JOIN (SELECT *, _op_class(op_type, name) AS op_class FROM _kernels WHERE kind != 'label') AS kernel
     ON timeline.capture = kernel.capture AND kernel_seq = kernel.seq
 LEFT JOIN _communication_ops AS op ON timeline.capture = op.capture AND op_id = op.seq
 LEFT JOIN _kernel_counters AS counters

@@ -4,6 +4,7 @@ WITH intervals AS (
     SELECT
         capture, step, start_ns, end_ns,
         kind = 'compute' AS computes,
+        op_class = 'fused_communication' AS is_fused,
         CASE WHEN kind = 'compute' THEN false ELSE is_p2p(name) END AS p2p,
         CASE WHEN p2p THEN _p2p_direction(name) = 'receive' END AS receives
     FROM kernel_details
@@ -34,7 +35,8 @@ unions AS (
         sum(if(computes, 0, greatest(0, end_ns - communicate_ns))) AS communication_ns,
         sum(if(computes OR p2p, greatest(0, end_ns - compute_or_p2p_ns), 0)) - computing_ns
             AS exposed_p2p_ns,
-        sum(if(receives, end_ns - start_ns, 0)) AS bubble_ns
+        sum(if(receives, end_ns - start_ns, 0)) AS bubble_ns,
+        least(computing_ns, sum(if(is_fused, end_ns - start_ns, 0))) AS fused_communication_ns
     FROM reaches
     GROUP BY capture, step
 ),
@@ -61,14 +63,16 @@ parts AS (
 with_host_times AS (
     SELECT
         parts.*,
-        marked.duration_ns AS marked_ns,
-        coalesce(device_start_ns - marked.start_ns, vendor.preparing_ns) AS preparing_ns
+        coalesce(marked.duration_ns, borrowed.host_ns) AS marked_ns,
+        coalesce(device_start_ns - marked.start_ns, borrowed.preparing_ns, vendor.preparing_ns)
+            AS preparing_ns
     FROM parts
     LEFT JOIN (
         SELECT capture, step, min(start_ns) AS start_ns, max(end_ns) - min(start_ns) AS duration_ns
-        FROM steps
+        FROM _step_marks
         GROUP BY ALL
     ) AS marked USING (capture, step)
+    LEFT JOIN _borrowed_steps AS borrowed USING (capture, step)
     LEFT JOIN (SELECT capture, step, max(preparing_ns) AS preparing_ns FROM _vendor_steps GROUP BY ALL)
         AS vendor USING (capture, step)
     -- The vendor's figures win over those from communication ops alone.
@@ -87,8 +91,10 @@ measured AS (
 )
 
 SELECT
-    *,
+    measured.*,
+    reason IS NULL AS complete,
     coalesce(host_ns, coalesce(preparing_ns, 0) + span_ns) AS step_ns,
     host_ns - coalesce(preparing_ns, 0) - span_ns AS tail_ns,
     span_ns - bubble_ns AS stage_ns
 FROM measured
+LEFT JOIN _incomplete_steps USING (capture, step)

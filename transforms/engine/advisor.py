@@ -11,7 +11,7 @@ import pyarrow as pa
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.arrow import from_records
 from rankhouse.schemas.errors import DISK_FULL
-from rankhouse.schemas.model import Table
+from rankhouse.schemas.model import Grain, Table
 from rankhouse.transforms.engine.rule import SCOPES, Rule, Scope, all_rules
 from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.engine.sql_text import literal
@@ -29,8 +29,32 @@ _COMPARISONS = {
 def apply_rules(session: Session, results: Table) -> pa.Table:
     """Return the rows of `_capture_rule_results` or of `_run_rule_results`."""
     rules = [rule for rule in all_rules(session.settings) if rule.scope.results is results]
-    advisor = _Advisor(session, rules, next(s for s in SCOPES.values() if s.results is results))
-    return from_records(results, [row for rule in rules for row in advisor.results(rule)])
+    scope = next(scope for scope in SCOPES.values() if scope.results is results)
+    with session.replacing(_without_incomplete_steps(session)):
+        advisor = _Advisor(session, rules, scope)
+        return from_records(results, [row for rule in rules for row in advisor.results(rule)])
+
+
+def _without_incomplete_steps(session: Session) -> dict[str, str]:
+    """Return the queries that hide incomplete steps, whose gaps a rule would take for idleness."""
+    hidden = "FROM main._incomplete_steps AS hidden WHERE has_other_steps"
+    if not session.records(f"{hidden} LIMIT 1"):
+        return {}
+    queries = {}
+    for table in session.tables:
+        if table.grain is not Grain.CAPTURE or not table.is_public:
+            continue
+        if "step" in table.column_names:
+            lies_in_it = "own.step = hidden.step"
+        elif {"start_ns", "duration_ns"} <= set(table.column_names):
+            lies_in_it = "own.start_ns >= hidden.start_ns AND own.start_ns < hidden.end_ns"
+        else:
+            continue
+        queries[table.name] = (
+            f"FROM main.{table.name} AS own "
+            f"WHERE NOT EXISTS ({hidden} AND own.capture = hidden.capture AND {lies_in_it})"
+        )
+    return queries
 
 
 class _Advisor:

@@ -1,8 +1,9 @@
 """The files that define derived tables, helpers and rules. Each is named after what it defines.
 
 A declared table is computed by a SELECT in a `.sql` file, or by a `.py` file's function `compute`,
-which takes Arrow tables by name and returns one. A `.sql` file that starts with CREATE defines a
-helper instead: a macro, view or table that is made when a query needs it, and never stored.
+which takes DuckDB relations by name and yields Arrow tables. A `.sql` file that starts with CREATE
+defines a helper instead: a macro, view or table that is made when a query needs it, and never
+stored.
 """
 
 import ast
@@ -20,7 +21,9 @@ from rankhouse.transforms.engine.settings import Settings
 ROOT = Path(__file__).parents[1]
 # The Python that turns the rows of rules into results. A change to it changes those tables.
 ADVISOR_FILES = (ROOT / "engine/advisor.py", ROOT / "engine/rule.py")
+ADVISOR_INPUTS = ("version_key", "_incomplete_steps")
 _FOLDERS = ("staging", "capture", "job", "views", "macros")
+_LIBRARY = re.compile(r"^from rankhouse\.transforms\.(?!engine)(\w+)", re.MULTILINE)
 _HELPER = re.compile(r"^CREATE (MACRO|VIEW|TABLE) (\w+(?:\(.*?\))?) AS( TABLE\b)?", re.MULTILINE)
 
 
@@ -37,6 +40,13 @@ class Definition:
     @property
     def comment(self) -> str:
         return " ".join(re.findall(r"^-- (.*)", self.text.partition("\nCREATE")[0], re.MULTILINE))
+
+    @cached_property
+    def recipe(self) -> str:
+        """Its text, with that of the packages in `transforms` from which it imports."""
+        packages = sorted(set(_LIBRARY.findall(self.text)))
+        paths = (path for package in packages for path in sorted((ROOT / package).glob("*.py")))
+        return "".join([self.text, *(path.read_text("utf-8") for path in paths)])
 
     @cached_property
     def uses(self) -> frozenset[str]:
@@ -113,7 +123,7 @@ def digest(*content: object) -> str:
 def built_in_version() -> str:
     """Return a digest of every definition and declaration. It needs no parsing, so it is quick."""
     return digest(
-        [definition.text for definition in definitions().values()],
+        [definition.recipe for definition in definitions().values()],
         built_in_rules(),
         [path.read_bytes() for path in ADVISOR_FILES],
         [(table.name, table.doc, table.key, table.columns) for table in TABLES.values()],

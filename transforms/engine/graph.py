@@ -5,7 +5,13 @@ from graphlib import TopologicalSorter
 
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.model import Stage
-from rankhouse.transforms.engine.definitions import ADVISOR_FILES, definitions, digest, known
+from rankhouse.transforms.engine.definitions import (
+    ADVISOR_FILES,
+    ADVISOR_INPUTS,
+    definitions,
+    digest,
+    known,
+)
 from rankhouse.transforms.engine.rule import SCOPES, all_rules
 from rankhouse.transforms.engine.settings import Settings
 
@@ -47,11 +53,11 @@ class Graph:
     def _recipe(self, name: str) -> tuple[object, Collection[str]]:
         """Return the text that computes a table or helper, and the names which that text uses."""
         if definition := definitions().get(name):
-            return definition.text, definition.uses
+            return definition.recipe, definition.uses
         for scope in SCOPES.values():
             if name == scope.results.name:
                 rules = [rule for rule in all_rules(self._settings) if rule.scope is scope]
                 code = [path.read_bytes() for path in ADVISOR_FILES]
-                uses = {scope.captures, "version_key"}.union(*(rule.uses for rule in rules))
+                uses = {scope.captures, *ADVISOR_INPUTS}.union(*(rule.uses for rule in rules))
                 return (code, [(rule.name, rule.sql) for rule in rules]), uses
         return "", ()  # a base table

@@ -31,5 +31,5 @@ def _rows(session: Session, name: str) -> str | pa.Table:
     if definition.path.suffix == ".sql":
         return definition.text
     module = ".".join(definition.path.relative_to(ROOT).with_suffix("").parts)
-    inputs = {table: session.as_arrow(table) for table in definition.uses}
-    return import_module(f"rankhouse.transforms.{module}").compute(**inputs)
+    inputs = {table: session.relation(table) for table in definition.uses}
+    return session.spooled(import_module(f"rankhouse.transforms.{module}").compute(**inputs), name)

@@ -1,11 +1,14 @@
 """A DuckDB connection that sees the tables of some captures of one job, within a memory limit."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.arrow import from_records
@@ -17,6 +20,7 @@ from rankhouse.transforms.engine.sql_text import (
     TableFile,
     cast,
     copy_to_parquet,
+    file_list,
     literal,
     select_files,
     with_formulas,
@@ -37,7 +41,7 @@ class Session:
     ) -> None:
         self.settings = settings
         self.a_rule_lacked_memory = False
-        self._job = job
+        self._job, self._scratch = job, scratch
         self._files = dict(files)
         self._created: set[str] = set()
         self._connection = connect_bounded(scratch / "spill", memory_bytes, threads)
@@ -62,8 +66,36 @@ class Session:
         """Fetch a small result."""
         return as_records(self.execute(sql))
 
-    def as_arrow(self, table: str) -> pa.Table:
-        return self._connection.sql(f"FROM {table}").to_arrow_table()
+    def relation(self, table: str) -> duckdb.DuckDBPyRelation:
+        return self._connection.sql(f"FROM {table}")
+
+    def spooled(self, parts: Iterable[pa.Table], table: str) -> str:
+        """Write rows to a temporary file, and return the query that reads them.
+
+        The parts may come from a query that is still running, which another query would end.
+        """
+        parts, path = iter(parts), self._scratch / f"{table}.spooled"
+        if (first := next(parts, None)) is None:
+            return select_files(TABLES[table], ())
+        with pq.ParquetWriter(path, first.schema) as writer:
+            for part in chain([first], parts):
+                writer.write_table(part)
+        return f"FROM read_parquet({file_list([path])}, hive_partitioning = false)"
+
+    @contextmanager
+    def replacing(self, queries: Mapping[str, str]) -> Iterator[None]:
+        """Let these table names stand for other rows meanwhile. `main.NAME` is the table itself."""
+        self.execute("CREATE SCHEMA replaced")
+        for name, query in queries.items():
+            self.execute(f"CREATE VIEW replaced.{name} AS {query}")
+        self.execute("SET search_path = 'replaced,main'")
+        yield
+        self.execute("RESET search_path; DROP SCHEMA replaced CASCADE")
+
+    @property
+    def tables(self) -> list[Table]:
+        """The declared tables that have been needed so far."""
+        return [TABLES[name] for name in sorted(self._created & TABLES.keys())]
 
     def provide(self, table: Table, records: Sequence[Mapping[str, Any]]) -> None:
         """Fill a table from memory instead of from files."""

@@ -57,7 +57,7 @@ def select_files(
     selects = []
     for (is_hive, superseded, is_outdated), paths in groups.items():
         source = (
-            f"read_parquet({_file_list(paths)}, hive_partitioning = {is_hive}, "
+            f"read_parquet({file_list(paths)}, hive_partitioning = {is_hive}, "
             f"hive_types_autocast = {false}, union_by_name = {is_outdated})"
         )
         if is_outdated:
@@ -82,7 +82,7 @@ def _with_every_column(table: Table, source: str) -> str:
     return f"(SELECT {filled} FROM (FROM {source} UNION ALL BY NAME {_no_rows(table)}))"
 
 
-def _file_list(paths: Iterable[Path]) -> str:
+def file_list(paths: Iterable[Path]) -> str:
     """Write paths as a SQL list. DuckDB reads each as a glob, so `*`, `?` and `[` are escaped."""
     escaped = (re.sub(r"[*?\[]", r"[\g<0>]", str(path)) for path in paths)
     return f"[{', '.join(map(literal, escaped))}]"

@@ -3,50 +3,27 @@
 -- were not profiled, one of those may have come later still. The suspect is the peer that any
 -- profiled member waited longest for. Every op has some such waits, so the suspect is blamed only
 -- if the last profiled member waited for half its time, or for a tenth while most name that peer.
-WITH own_ops AS (
+WITH ops AS (
     SELECT
-        run, op.*, members_expected,
-        awaited.rank AS awaited_rank,
-        coalesce(peer.rank, CASE
-            WHEN members_expected = 2 AND complete THEN list_sum(ranks_seen[:2]) - op.rank
-        END) AS peer_rank
-    FROM communication_ops AS op
-    JOIN captures USING (capture)
-    JOIN communication_groups USING (run, group_hash)
-    LEFT JOIN _group_members AS awaited
-        ON (captures.run, op.group_hash, waited_for_position) = (awaited.run, awaited.group_hash, awaited.position)
-    LEFT JOIN _group_members AS peer
-        ON (captures.run, op.group_hash, peer_position) = (peer.run, peer.group_hash, peer.position)
-    WHERE members_expected > 1 AND duration_ns IS NOT NULL
-),
-
--- A send and its receive have different names, so they pair by direction and order.
-keyed AS (
-    SELECT
-        *,
-        coalesce(CASE _p2p_direction(name)
-            WHEN 'send' THEN rank || '>' || peer_rank
-            WHEN 'receive' THEN peer_rank || '>' || rank
-        END, name) AS match_name,
-        row_number() OVER (PARTITION BY capture, step, group_hash, match_name ORDER BY start_ns)
-            AS occurrence
-    FROM own_ops
-),
-
-ops AS (
-    SELECT
-        * EXCLUDE (members_expected),
+        run, collective_id, op.*,
         if(kind = 'p2p', 2, members_expected) AS members_expected,
-        dense_rank() OVER (PARTITION BY run ORDER BY step, group_hash, match_name, occurrence)
-            AS collective_id
-    FROM keyed
+        awaited.awaited_rank
+    FROM communication_ops AS op
+    JOIN (SELECT capture, run FROM captures) USING (capture)
+    JOIN _matches USING (run, rank, op_id)
+    JOIN communication_groups USING (run, group_hash)
+    LEFT JOIN (
+        SELECT run, group_hash, position AS waited_for_position, rank AS awaited_rank
+        FROM _group_members
+    ) AS awaited USING (run, group_hash, waited_for_position)
 ),
 
 unseen_peers AS (
     SELECT run, collective_id, arg_max(awaited_rank, (waited_for_ns, awaited_rank)) AS unseen_rank
     FROM ops
-    ANTI JOIN (SELECT run, collective_id, rank AS awaited_rank FROM ops)
-        USING (run, collective_id, awaited_rank)
+    -- A profiled rank is not blamed for an op that lies outside its capture.
+    ANTI JOIN (SELECT run, unnest(ranks_seen) AS awaited_rank FROM communication_groups)
+        USING (run, awaited_rank)
     WHERE awaited_rank IS NOT NULL
     GROUP BY ALL
 ),

@@ -1,6 +1,7 @@
 -- collectives: one row per communication op matched across ranks.
 SELECT
-    run, collective_id, step,
+    run, collective_id,
+    mode(step ORDER BY collective_waits.rank) AS step,  -- offset captures number their steps apart
     max(name) AS name,
     max(op_type) AS op_type,
     kind, group_hash,
@@ -12,4 +13,4 @@ SELECT
     last_rank
 FROM collective_waits
 JOIN communication_groups USING (run, group_hash)
-GROUP BY run, collective_id, step, kind, group_hash, transit_ns, last_rank
+GROUP BY run, collective_id, kind, group_hash, transit_ns, last_rank

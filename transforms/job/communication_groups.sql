@@ -11,9 +11,14 @@ seen AS (
         run, group_hash,
         max(group_name) AS group_name,
         max(role) AS role,
-        list_sort(list(rank)) AS ranks_seen
+        list_sort(list(rank)) AS ranks_seen,
+        bool_or(shows_size) AS is_size_known
     FROM memberships
     GROUP BY ALL
+),
+
+whole_runs AS (
+    SELECT run FROM captures GROUP BY run HAVING count(*) FILTER (status != 'failed') >= max(world_size)
 ),
 
 missing AS (
@@ -28,7 +33,10 @@ SELECT
     seen.*, members_expected,
     coalesce(missing.ranks, []) AS ranks_missing,
     coalesce(missing.inferred, false) AS ranks_inferred,
-    len(ranks_seen) >= members_expected AS complete
+    CASE
+        WHEN len(ranks_seen) < members_expected THEN false
+        WHEN is_size_known OR run IN (FROM whole_runs) THEN true
+    END AS complete
 FROM seen
 JOIN (SELECT run, group_hash, count(*) AS members_expected FROM _group_members GROUP BY ALL)
     USING (run, group_hash)

@@ -1,4 +1,4 @@
--- findings: one row per rule that fired. A rule's cost is over all steps; here it is per step,
+-- findings: one row per rule that fired. A rule's cost is over all complete steps; here it is per step,
 -- and never more than the step.
 -- In a capture that has only data-pipeline files, each fetch of a batch is a step.
 WITH fetches AS (
@@ -12,8 +12,9 @@ WITH fetches AS (
 
 fired AS (
     SELECT
-        run, result.rank, rule, title, evidence, advice, cost_ns,
-        coalesce(nullif(captures.steps, 0), batches) AS steps,
+        run, result.rank, rule, title, evidence, advice,
+        CASE WHEN complete_steps > 0 OR captures.steps = 0 THEN cost_ns END AS cost_ns,
+        coalesce(nullif(complete_steps, 0), batches) AS steps,
         coalesce(step_ns, batch_ns) AS step_ns
     FROM _capture_rule_results AS result
     JOIN captures USING (capture)

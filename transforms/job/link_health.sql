@@ -9,6 +9,7 @@ WITH by_class AS (
         sum(size_bytes) AS size_bytes,
         sum(transit_ns) AS transit_ns
     FROM _link_traffic AS traffic
+    ANTI JOIN (FROM _incomplete_steps WHERE has_other_steps) USING (capture, step)
     JOIN captures USING (capture)
     LEFT JOIN _group_members AS member
         ON captures.run = member.run

@@ -3,6 +3,8 @@ WITH doubts AS (
     SELECT capture, message FROM _doubts
     UNION ALL
     SELECT capture, doubt FROM _run_assignments WHERE doubt IS NOT NULL
+    UNION ALL
+    SELECT capture, message FROM _matching_doubts
 ),
 
 broken_rules AS (

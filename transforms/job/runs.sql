@@ -6,8 +6,9 @@ WITH members AS (
         max(end_ns) AS end_ns,
         count(*) FILTER (status != 'failed') AS ranks_loaded,
         greatest(count(*), max(world_size), max(rank + 1) FILTER (rank_source = 'rank_id')) AS ranks,
-        max(steps) AS steps
+        coalesce(max(complete_steps), 0) AS steps
     FROM captures
+    LEFT JOIN (SELECT capture, complete_steps FROM _extents) USING (capture)
     WHERE run IS NOT NULL
     GROUP BY ALL
 ),
@@ -27,6 +28,7 @@ step_means AS (
         avg(coalesce(tail_ns, 0)) AS tail_ns
     FROM step_breakdown
     JOIN captures USING (capture)
+    WHERE complete
     GROUP BY ALL
 ),
 
@@ -36,6 +38,7 @@ utilisation AS (
         round(weighted_avg(matmul_mfu, matmul_ns), 9) AS matmul_mfu,
         round(avg(step_mfu), 9) AS step_mfu
     FROM mfu
+    ANTI JOIN _incomplete_steps USING (capture, step)
     JOIN captures USING (capture)
     GROUP BY ALL
 )
@@ -43,6 +46,7 @@ utilisation AS (
 SELECT
     * EXCLUDE (ranks),
     greatest(members.ranks, in_groups.ranks) AS ranks_expected,
+    run IN (SELECT run FROM communication_groups WHERE complete IS NULL) AS may_have_more_ranks,
     step_ns / nullif(lag(step_ns IGNORE NULLS) OVER (ORDER BY start_ns, run), 0) - 1
         AS step_change
 FROM members

@@ -21,22 +21,25 @@ own_waits AS (
         sum(late_ns) AS late_ns,
         coalesce(sum(late_ns) FILTER (kind = 'collective'), 0) AS late_in_collectives_ns
     FROM collective_waits
+    ANTI JOIN _incomplete_steps USING (capture, step)
     GROUP BY ALL
 ),
 
 step_means AS (
     SELECT
         capture,
-        avg(step_ns) AS step_ns,
-        avg(computing_ns) AS computing_ns,
-        avg(step_ns - computing_ns - exposed_communication_ns) AS idle_ns
+        count(*) FILTER (complete) AS steps,
+        avg(step_ns) FILTER (complete) AS step_ns,
+        -- A kernel that communicates takes longest on the ranks that wait.
+        avg(computing_ns - coalesce(fused_communication_ns, 0)) FILTER (complete) AS computing_ns,
+        avg(step_ns - computing_ns - exposed_communication_ns) FILTER (complete) AS idle_ns
     FROM step_breakdown
     GROUP BY ALL
 ),
 
 profiled AS (
     SELECT
-        run, rank, steps,
+        run, rank,
         step_means.* EXCLUDE (capture),
         own_waits.* EXCLUDE (capture),
         coalesce(
@@ -49,7 +52,7 @@ profiled AS (
     LEFT JOIN own_waits USING (capture)
     LEFT JOIN declared_stages USING (capture)
     LEFT JOIN p2p_positions USING (capture)
-    WHERE step_ns IS NOT NULL OR late_ns IS NOT NULL
+    WHERE step_means.steps IS NOT NULL OR late_ns IS NOT NULL
 ),
 
 stages AS (
@@ -111,6 +114,8 @@ caused AS (
         sum(total_wait_ns) FILTER (kind = 'p2p') AS p2p_wait_caused_ns,
         sum(total_wait_ns / members_seen) AS wait_per_member_ns
     FROM collectives
+    ANTI JOIN (FROM collective_waits SEMI JOIN _incomplete_steps USING (capture, step))
+        USING (run, collective_id)
     GROUP BY ALL
 ),
 

@@ -11,6 +11,7 @@ WITH rates AS (
             / block_dim AS mhz
     FROM kernel_details
     WHERE task_type IN ('AI_CORE', 'MIX_AIC', 'AI_VECTOR_CORE') AND block_dim > 0
+        AND NOT impossible_counters
 ),
 
 plausible_rates AS (

@@ -8,7 +8,7 @@ WITH timed AS (
         seq AS op_id,
         row_number() OVER (PARTITION BY capture, name ORDER BY start_ns) AS occurrence
     FROM _communication_ops
-    WHERE start_ns IS NOT NULL
+    SEMI JOIN (SELECT capture, op_id AS seq FROM kernel_details) USING (capture, seq)
 ),
 
 analysed AS (
@@ -37,7 +37,7 @@ hashes_by_digits AS (
 
 SELECT
     ops.* REPLACE (
-        coalesce(op_type, type_in_name(ops.name)) AS op_type,
+        type_in_name(coalesce(op_type, ops.name)) AS op_type,
         coalesce(ops.group_hash, analysed.group_hash, declared_hash, group_in_name(ops.name))
             AS group_hash
     ),

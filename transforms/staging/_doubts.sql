@@ -3,7 +3,8 @@ WITH kernels AS (
     SELECT
         capture,
         count(*) FILTER (step IS NULL) AS outside_steps,
-        count(coalesce(aic_total_cycles, aiv_total_cycles, aic_cube_fops)) AS paired
+        count(coalesce(aic_total_cycles, aiv_total_cycles, aic_cube_fops)) AS paired,
+        count(*) FILTER (impossible_counters) AS impossible
     FROM kernel_details
     GROUP BY ALL
 ),
@@ -15,6 +16,7 @@ counters AS (
         count(aic_cube_fops + aiv_vector_fops) AS with_fops,
         count(coalesce(aic_cube_fops, aiv_vector_fops, aic_total_time_ns)) AS with_counters
     FROM _kernel_counters
+    ANTI JOIN (FROM _kernels WHERE _is_twin(name, task_type)) USING (capture, counter_key)
     GROUP BY ALL
 ),
 
@@ -53,10 +55,39 @@ repeated_rows AS (
 SELECT
     capture,
     true AS is_loss,
-    format('its kernels show {} of {}, but the vendor''s step trace has {}: a file may be cut '
-        'short, or a table missing', as_ms(own_ns), part, as_ms(vendor_ns)) AS message
+    format('lacks {} of its {} time: its kernels show {}, but the vendor''s step trace has {}. A '
+        'file may be cut short, or a table missing',
+        as_percent(1 - own_ns / vendor_ns), part, as_ms(own_ns), as_ms(vendor_ns)) AS message
 FROM against_vendor
 WHERE own_ns < 0.9 * vendor_ns - 1000
+
+UNION ALL
+
+SELECT
+    capture, bool_or(is_loss),
+    format('step {} {}{}. The tables keep it with `complete` false, and means leave it out', min(step),
+        arg_min(reason, step), if(count(*) > 1, format(', and {} more are incomplete', count(*) - 1), ''))
+FROM _incomplete_steps
+GROUP BY capture, is_loss
+
+UNION ALL
+
+SELECT
+    capture, false,
+    format('has {} with impossible counters, such as a core time far above the duration. The rules '
+        'leave those out', as_count(impossible, 'kernel'))
+FROM kernels
+WHERE impossible > 0
+
+UNION ALL
+
+SELECT
+    capture, false,
+    format('has an MFU of {}, which no device can reach: its shapes, durations or peak speed are '
+        'wrong. If the peak is, set --peak-tflops', as_percent(max(greatest(matmul_mfu, step_mfu))))
+FROM mfu
+WHERE greatest(matmul_mfu, step_mfu) > 1
+GROUP BY capture
 
 UNION ALL
 

@@ -7,6 +7,7 @@ WITH descriptions AS (
         capture, task_key,
         seq AS kernel_seq,
         counter_key, kind, model_id, iteration_id,
+        _is_twin(name, task_type) AS is_twin,
         row_number() OVER (PARTITION BY capture, task_key ORDER BY seq) AS occurrence
     FROM _kernels
     WHERE task_key IS NOT NULL
@@ -32,31 +33,50 @@ executions AS (
         PARTITION BY capture, task_key ORDER BY start_ns, seq
         ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
     )
+),
+
+recorded AS (
+    SELECT
+        executions.* EXCLUDE (occurrence) REPLACE (
+            coalesce(executions.model_id, descriptions.model_id) AS model_id
+        ),
+        descriptions.iteration_id AS described_iteration,
+        kernel_seq, counter_key, kind, is_twin
+    FROM executions
+    JOIN descriptions USING (capture, task_key, occurrence)
+    WHERE kind != 'label'
+
+    UNION ALL BY NAME
+
+    SELECT
+        capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, stream_id, task_id,
+        context_id, model_id, iteration_id, connection_id, step, seq AS kernel_seq, counter_key,
+        kind, _is_twin(name, task_type) AS is_twin
+    FROM _kernels
+    WHERE task_key IS NULL AND kind != 'label'
+
+    UNION ALL BY NAME
+
+    SELECT
+        capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, model_id, connection_id,
+        step, seq AS op_id, 'communication' AS kind, _is_twin(name, NULL) AS is_twin,
+        count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1 AS is_replay
+    FROM _communication_ops
+),
+
+ops AS (
+    SELECT capture, start_ns, max(end_ns) OVER (PARTITION BY capture ORDER BY start_ns) AS reach_ns
+    FROM recorded
+    WHERE kind = 'communication' AND NOT is_twin
 )
 
-SELECT
-    executions.* EXCLUDE (occurrence) REPLACE (
-        coalesce(executions.model_id, descriptions.model_id) AS model_id
-    ),
-    descriptions.iteration_id AS described_iteration,
-    kernel_seq, counter_key, kind
-FROM executions
-JOIN descriptions USING (capture, task_key, occurrence)
-WHERE kind != 'label'
+SELECT * FROM recorded WHERE NOT is_twin
 
-UNION ALL BY NAME
+UNION ALL
 
-SELECT
-    capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, stream_id, task_id,
-    context_id, model_id, iteration_id, connection_id, step, seq AS kernel_seq, counter_key,
-    kind
-FROM _kernels
-WHERE task_key IS NULL AND kind != 'label'
-
-UNION ALL BY NAME
-
-SELECT
-    capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, model_id, connection_id,
-    step, seq AS op_id, 'communication' AS kind,
-    count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1 AS is_replay
-FROM _communication_ops
+-- A twin is its op over again. It counts only where the op itself was not recorded.
+SELECT twin.* REPLACE ('communication' AS kind)
+FROM (FROM recorded WHERE is_twin) AS twin
+ASOF LEFT JOIN ops
+    ON twin.capture = ops.capture AND twin.start_ns + twin.duration_ns // 2 >= ops.start_ns
+WHERE coalesce(twin.start_ns + twin.duration_ns // 2 > reach_ns, true)

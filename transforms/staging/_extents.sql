@@ -19,11 +19,13 @@ any_task AS (
 numbered AS (
     SELECT
         capture,
-        min(step) FILTER (step >= 0) AS first_step,
-        max(step) FILTER (step >= 0) AS last_step,
+        min(step) FILTER (step >= 0 AND is_borrowed IS NULL) AS first_step,
+        max(step) FILTER (step >= 0 AND is_borrowed IS NULL) AS last_step,
         count(*) AS steps,
-        avg(step_ns) AS step_ns
+        count(*) FILTER (complete) AS complete_steps,
+        avg(step_ns) FILTER (complete) AS step_ns
     FROM step_breakdown
+    LEFT JOIN (SELECT DISTINCT capture, true AS is_borrowed FROM _borrowed_steps) USING (capture)
     GROUP BY ALL
 )
 
@@ -33,6 +35,7 @@ SELECT
     coalesce(work.end_ns, any_task.end_ns, session_end_ns, session_start_ns) AS end_ns,
     first_step, last_step,
     coalesce(steps, 0) AS steps,
+    coalesce(complete_steps, 0) AS complete_steps,
     step_ns,
     coalesce(kernels, 0) AS kernels
 FROM _captures

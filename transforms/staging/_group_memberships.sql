@@ -32,7 +32,8 @@ used AS (
 SELECT
     used.*,
     coalesce(declared.position, observed.position) AS position,
-    coalesce(len(global_ranks), greatest(group_size, least_size, 1)) AS least_size
+    coalesce(len(global_ranks), greatest(group_size, least_size, 1)) AS least_size,
+    coalesce(len(global_ranks), group_size, observed.least_size) IS NOT NULL AS shows_size
 FROM used
 LEFT JOIN observed USING (capture, group_hash)
 LEFT JOIN parallel_groups AS declared USING (capture, group_hash)

@@ -39,7 +39,7 @@ formulas AS (
                 ELSE elements(outputs[1]) / nullif(elements(outputs[1][-output_tiling:]), 0)
             END
         END AS matmul_flops,
-        CASE WHEN is_attention(op_type) THEN
+        CASE WHEN op_type IN ('FlashAttentionScore', 'FlashAttentionScoreGrad') THEN
             2 * key_length * elements(inputs[1])
             * (1 + elements(inputs[3]) / nullif(elements(inputs[2]), 0))
             * if(key_length = query_length AND regexp_matches(input_data_types, 'BOOL|UINT8'), 0.5, 1)

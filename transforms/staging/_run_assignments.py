@@ -3,17 +3,20 @@
 No file says which captures were taken together. A capture joins a run if their times overlap, its
 steps do not contradict that, and the run does not have its rank yet. The clocks of two hosts may
 differ by more than a capture lasts, so a gap in time is forgiven when other evidence agrees: the
-same step numbers, or a group name that is new at every launch.
+same step numbers, a shared group where there are no steps, or a group name that is new at every
+launch. Two jobs that ran at one time are told apart by their groups.
 
 A published run keeps its number. New runs take the next numbers, in order of time.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import combinations, count
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 
 _SKEW_OF_UNKNOWN_HOSTS_NS = 60 * 10**9
@@ -28,12 +31,14 @@ class _Run:
     by_rank: dict[int, Row] = field(default_factory=dict)
     by_host: dict[str, tuple[int, int]] = field(default_factory=dict)
     launch_names: set[str] = field(default_factory=set)
+    families: set[str] = field(default_factory=set)
     span: tuple[int, int] | None = None
     steps: tuple[int, int] | None = None
 
     def add(self, row: Row) -> None:
         self.by_rank[row["rank"]] = row
         self.launch_names.update(row["launch_names"] or ())
+        self.families.update(filter(None, [row["family"]]))
         if row["status"] == "failed":
             return
         if span := _span(row):
@@ -59,10 +64,14 @@ class _Run:
         if row["status"] == "failed":
             # Only the start and end of its profiling session are known.
             return gap if gap <= _SKEW_OF_UNKNOWN_HOSTS_NS else None
-        same_steps = steps is not None and self.steps is not None
-        return gap if gap == 0 or (same_steps and gap <= self._possible_skew(row)) else None
+        is_related = bool(steps and self.steps) or row["family"] in self.families
+        return gap if gap == 0 or (is_related and gap <= self._possible_skew(row)) else None
 
-    def was_with(self, row: Row) -> bool:
+    def preference(self, row: Row, gap: float) -> tuple[bool, float, bool]:
+        """Order the runs that the capture could join, the likeliest first."""
+        return not self._was_with(row), gap, row["host"] not in self.by_host
+
+    def _was_with(self, row: Row) -> bool:
         """Whether the capture was published in one run with the first capture of this one."""
         return (
             row["published_run"] is not None and row["published_run"] == self.first["published_run"]
@@ -81,14 +90,20 @@ class _Run:
         )
 
 
-def compute(_run_evidence: pa.Table) -> pa.Table:
+def compute(_run_evidence: duckdb.DuckDBPyRelation) -> Iterator[pa.Table]:
     runs: list[_Run] = []
-    rows = _run_evidence.to_pylist()
+    rows = _run_evidence.to_arrow_table().to_pylist()
+    _find_families(rows)
+    rivals = _rival_families(rows)
     # A capture whose stored files are damaged has lost its evidence, and stays where it was.
     staying = [row for row in rows if row["is_set_aside"] and row["published_run"]]
     for row in (row for row in rows if not (row["is_set_aside"] and row["published_run"])):
         near = [(gap, run) for run in reversed(runs) if (gap := run.distance(row)) is not None]
-        free = [(gap, run) for gap, run in near if row["rank"] not in run.by_rank]
+        free = [
+            (gap, run)
+            for gap, run in near
+            if row["rank"] not in run.by_rank and run.families.isdisjoint(rivals[row["family"]])
+        ]
         for _, run in near:
             twin = run.by_rank.get(row["rank"])
             if twin and _overlap(twin, row):
@@ -97,7 +112,7 @@ def compute(_run_evidence: pa.Table) -> pa.Table:
                     "in different runs. If they are different jobs, ingest each with its own --job"
                 )
         if free:
-            gap, run = min(free, key=lambda choice: (not choice[1].was_with(row), choice[0]))
+            gap, run = min(free, key=lambda choice: choice[1].preference(row, choice[0]))
             if (
                 _SKEW_WORTH_A_WARNING_NS < gap < math.inf
                 and row["status"] != "failed"
@@ -105,7 +120,7 @@ def compute(_run_evidence: pa.Table) -> pa.Table:
             ):
                 row["doubt"] = (
                     f"lies {gap / 1e9:,.1f} s from the other ranks of its run, and is taken to "
-                    "have a skewed clock since its steps are theirs. If it is from another "
+                    "have a skewed clock since it shares their steps or groups. If it is from another "
                     "launch, ingest it with its own --job"
                 )
             run.add(row)
@@ -115,7 +130,7 @@ def compute(_run_evidence: pa.Table) -> pa.Table:
 
     runs.sort(key=lambda run: run.first["start_ns"] or math.inf)
     numbers = _numbers(runs, max((row["last_run"] or 0 for row in rows), default=0))
-    return pa.Table.from_pylist(
+    yield pa.Table.from_pylist(
         [
             {"capture": row["capture"], "run": number, "doubt": row.get("doubt")}
             for number, run in zip(numbers, runs, strict=True)
@@ -126,6 +141,35 @@ def compute(_run_evidence: pa.Table) -> pa.Table:
             for row in staying
         ]
     )
+
+
+def _find_families(rows: list[Row]) -> None:
+    """Give one `family` to the captures that are linked by communication groups."""
+    linked_to: dict[str, str] = {}
+
+    def family_of(group: str) -> str:
+        while linked_to.setdefault(group, group) != group:
+            linked_to[group] = group = linked_to[linked_to[group]]
+        return group
+
+    for row in rows:
+        for group in row["group_hashes"] or ():
+            linked_to[family_of(group)] = family_of(row["group_hashes"][0])
+    for row in rows:
+        row["family"] = family_of(row["group_hashes"][0]) if row["group_hashes"] else None
+
+
+def _rival_families(rows: list[Row]) -> dict[str, set[str]]:
+    """Find the families that have one rank at one time, and so are different jobs."""
+    by_rank, rivals = defaultdict(list), defaultdict(set)
+    for row in filter(lambda row: row["family"], rows):
+        by_rank[row["rank"]].append(row)
+    for same_rank in by_rank.values():
+        for one, other in combinations(same_rank, 2):
+            if one["family"] != other["family"] and _overlap(one, other):
+                rivals[one["family"]].add(other["family"])
+                rivals[other["family"]].add(one["family"])
+    return rivals
 
 
 def _numbers(runs: list[_Run], last_run: int) -> list[int]:

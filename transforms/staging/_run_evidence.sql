@@ -7,7 +7,7 @@ SELECT
     coalesce(host_id, host) AS host,
     coalesce(start_ns, session_start_ns, session_end_ns) AS start_ns,
     coalesce(end_ns, session_end_ns, session_start_ns) AS end_ns,
-    launch_names,
+    launch_names, group_hashes,
     published.run AS published_run,
     is_set_aside, last_run
 FROM _captures
@@ -15,9 +15,11 @@ LEFT JOIN (SELECT * EXCLUDE (job, rank) FROM _published_runs) AS published USING
 LEFT JOIN (SELECT * EXCLUDE (job, rank) FROM _extents) USING (capture)
 LEFT JOIN (
     -- A group name that ends in a timestamp is new at every launch of the job.
-    SELECT capture, list(group_name) AS launch_names
+    SELECT
+        capture,
+        list(group_name) FILTER (regexp_matches(group_name, '%.*_\d{13,}$')) AS launch_names,
+        list(group_hash) AS group_hashes
     FROM _group_memberships
-    WHERE regexp_matches(group_name, '%.*_\d{13,}$')
     GROUP BY capture
 ) USING (capture)
 ORDER BY status = 'failed', start_ns NULLS LAST, published_run NULLS LAST, path, capture

@@ -19,7 +19,8 @@ dispatches AS (
 ),
 
 numbered_captures AS (
-    SELECT capture FROM steps
+    SELECT capture FROM _step_marks
+    UNION SELECT capture FROM _borrowed_steps
     UNION SELECT capture FROM _iterations
     UNION SELECT capture FROM _executions WHERE coalesce(step, iteration_id) IS NOT NULL
 ),
@@ -28,23 +29,33 @@ linked AS (
     SELECT
         execution.*,
         coalesce(model_id, -1) AS model,
-        launch_ns, dispatch_ns, framework_op,
+        launch_ns, dispatch_ns, framework_op, is_borrowing,
         -- The launch that a graph was recorded from says nothing of when it is replayed.
-        CASE WHEN is_replay IS NOT true THEN launch_ns END AS own_launch_ns,
+        -- It is known by its model, its repeats, or by lying more than a step before the first step.
+        CASE
+            WHEN is_replay OR model_id IS NOT NULL OR launch_ns < long_before_ns THEN NULL
+            WHEN is_borrowing IS NULL THEN launch_ns
+        END AS own_launch_ns,
         coalesce(own_launch_ns, start_ns) AS anchor_ns
     FROM _executions AS execution
     LEFT JOIN launches USING (capture, connection_id)
     LEFT JOIN dispatches USING (capture, connection_id)
+    LEFT JOIN (
+        SELECT capture, min(start_ns) - max(duration_ns) AS long_before_ns FROM _step_marks GROUP BY ALL
+    ) USING (capture)
+    LEFT JOIN (SELECT DISTINCT capture, true AS is_borrowing FROM _borrowed_steps) USING (capture)
     WHERE start_ns IS NOT NULL
 ),
 
 -- Without marks, the rows that name their step show where it is for those that do not.
 step_spans AS (
-    SELECT capture, step, start_ns, end_ns, true AS is_marked FROM steps
+    SELECT capture, step, start_ns, end_ns, true AS is_marked FROM _step_marks
+    UNION ALL
+    SELECT capture, step, start_ns, end_ns, false FROM _borrowed_steps
     UNION ALL
     SELECT capture, step, min(start_ns), max(end_ns), false
     FROM _executions
-    ANTI JOIN steps USING (capture)
+    ANTI JOIN _step_marks USING (capture)
     WHERE step IS NOT NULL
     GROUP BY capture, step
 ),
@@ -54,7 +65,7 @@ in_marked_steps AS (
     SELECT
         linked.* REPLACE (coalesce(linked.step, CASE
             WHEN is_marked AND (own_launch_ns IS NULL OR span.end_ns IS NULL) THEN span.step
-            WHEN least(anchor_ns, dispatch_ns) <= span.end_ns THEN span.step
+            WHEN least(anchor_ns, if(is_borrowing, NULL, dispatch_ns)) <= span.end_ns THEN span.step
         END) AS step)
     FROM linked
     ASOF LEFT JOIN step_spans AS span

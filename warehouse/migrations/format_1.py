@@ -5,6 +5,8 @@ from typing import Any
 
 from rankhouse.sources.identity import mark_from_fingerprint
 
+_RENAMED = {"steps": "_step_marks"}  # `steps` is now computed from it
+
 
 def upgrade_manifest(root: Path, stored: dict[str, Any]) -> dict[str, Any]:
     for capture in stored["captures"].values():
@@ -24,7 +26,7 @@ def upgrade_manifest(root: Path, stored: dict[str, Any]) -> dict[str, Any]:
 
 def _upgrade_file_set(stored: dict[str, Any]) -> dict[str, Any]:
     return {
-        "files": {table: [path] for table, path in stored["files"].items()},
+        "files": {_RENAMED.get(table, table): [path] for table, path in stored["files"].items()},
         "fingerprints": stored["recipes"],
         "captures": stored["captures"],
         "superseded": stored["superseded"],

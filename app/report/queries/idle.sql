@@ -2,13 +2,14 @@
 WITH counted_steps AS (
     SELECT rank, count(*) AS steps
     FROM of_run('step_breakdown')
-    WHERE source = 'kernels'
+    WHERE source = 'kernels' AND complete
     GROUP BY ALL
 ),
 
 per_rank AS (
     SELECT rank, cause, sum(total_ns) AS total_ns, arg_max(longest_event, total_ns) AS event
     FROM of_run('idle_time')
+    SEMI JOIN (FROM of_run('step_breakdown') WHERE complete) USING (capture, step)
     GROUP BY ALL
 )
 

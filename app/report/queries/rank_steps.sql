@@ -1,4 +1,4 @@
--- One row per rank: its mean step.
+-- One row per rank: the mean of its complete steps.
 SELECT
     rank,
     any_value(host) AS host,
@@ -8,5 +8,6 @@ SELECT
     ]), 0))
 FROM of_run('step_breakdown')
 JOIN of_run('captures') USING (job, run, rank, capture)
+WHERE complete
 GROUP BY rank
 ORDER BY rank

@@ -22,6 +22,8 @@ SELECT
     *,
     strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M UTC') AS started,
     (SELECT bool_or(step = -1) FROM of_run('step_breakdown')) AS unmarked,
+    (SELECT count(DISTINCT step) FROM of_run('step_breakdown') WHERE NOT complete) AS incomplete_steps,
+    (SELECT avg(fused_communication_ns) FROM of_run('step_breakdown') WHERE complete) AS fused_ns,
     (SELECT avg(covered_share) FROM of_run('mfu')) AS covered_share,
     (SELECT avg(peak_tflops) FROM of_run('hardware')) AS peak_tflops,
     (SELECT bool_or(source = 'estimate') FROM of_run('hardware')) AS peak_estimated

@@ -12,6 +12,9 @@ WITH op_types AS (
     FROM op_statistics
     JOIN captures USING (run, rank, capture)
     LEFT JOIN stragglers USING (run, rank)
+    -- op_statistics cannot leave a step out, and a fused kernel's time is mostly waiting.
+    WHERE capture NOT IN (SELECT capture FROM _incomplete_steps)
+        AND _op_class(NULL, op_type) != 'fused_communication'
     GROUP BY ALL
 ),
 

@@ -15,6 +15,7 @@ WITH ranks AS (
         avg(free_ns) AS "free time"
     FROM step_breakdown
     JOIN stragglers USING (run, rank)
+    WHERE complete
     GROUP BY ALL
 ),
 

@@ -12,7 +12,7 @@ WITH shapes AS (
             if(ends_with(op_type, 'Grad'), aic_fixpipe_ratio, aiv_vec_ratio), duration_ns
         ), 6) AS main_pipe
     FROM kernel_details
-    WHERE is_attention(op_type)
+    WHERE starts_with(op_type, 'FlashAttentionScore') AND NOT impossible_counters
     GROUP BY ALL
 ),
 

@@ -11,7 +11,7 @@ WITH splits AS (
         block_dim,
         sum(duration_ns) AS total_ns
     FROM kernel_details
-    WHERE task_type IN ('AI_CORE', 'MIX_AIC', 'AI_VECTOR_CORE')
+    WHERE task_type IN ('AI_CORE', 'MIX_AIC', 'AI_VECTOR_CORE') AND op_class != 'fused_communication'
     GROUP BY ALL
 ),
 

@@ -11,7 +11,7 @@ WITH shapes AS (
         round(weighted_avg(aic_mac_ratio, duration_ns), 6) AS mac,
         round(weighted_avg(aic_mte2_ratio, duration_ns), 6) AS mte2
     FROM kernel_details
-    WHERE is_matmul(op_type) AND input_shapes IS NOT NULL
+    WHERE is_matmul(op_type) AND input_shapes IS NOT NULL AND NOT impossible_counters
     GROUP BY ALL
 ),
 

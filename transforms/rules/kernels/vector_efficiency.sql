@@ -13,7 +13,7 @@ WITH op_types AS (
         round(weighted_avg(aiv_mte2_ratio, duration_ns), 6) AS mte2,
         round(weighted_avg(aiv_mte3_ratio, duration_ns), 6) AS mte3
     FROM kernel_details
-    WHERE kind = 'compute'
+    WHERE kind = 'compute' AND op_class != 'fused_communication' AND NOT impossible_counters
     GROUP BY capture, label, on_vector_cores
     QUALIFY total_ns * 100 >= sum(total_ns) OVER (PARTITION BY capture) OR total_ns >= 1e9
 )

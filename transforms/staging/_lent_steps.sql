@@ -1,0 +1,79 @@
+-- _lent_steps: one row per step that a capture without marks takes from a peer.
+-- The lender is the rank with steps of its own that shares the most collectives. A step begins at the
+-- nearest kernel that has the name of the lender's first, or else at the same time as the lender's.
+-- The pipeline computes the capture's tables again with these rows, so they must not depend on those.
+WITH own_steps AS (
+    SELECT run, capture FROM captures SEMI JOIN (FROM steps WHERE source != 'peers') USING (capture)
+),
+
+borrowers AS (
+    SELECT run, rank, capture
+    FROM captures
+    SEMI JOIN own_steps USING (run)
+    ANTI JOIN own_steps USING (capture)
+    WHERE kernels > 0
+),
+
+shared AS (
+    SELECT
+        own.run, own.rank, own.capture,
+        peer.rank AS lender_rank,
+        peer.capture AS lender,
+        count(*) FILTER (own.kind = 'collective') AS collectives,
+        count(*) AS ops
+    FROM (FROM collective_waits SEMI JOIN borrowers USING (capture)) AS own
+    JOIN (FROM collective_waits SEMI JOIN own_steps USING (capture)) AS peer USING (run, collective_id)
+    GROUP BY ALL
+),
+
+loans AS (
+    SELECT capture, lender, own.offset_ns - theirs.offset_ns AS offset_ns
+    FROM shared
+    JOIN _clocks AS own USING (run, rank)
+    JOIN _clocks AS theirs ON (theirs.run, theirs.rank) = (shared.run, lender_rank)
+    QUALIFY row_number() OVER (PARTITION BY capture ORDER BY collectives DESC, ops DESC, lender_rank) = 1
+),
+
+kernels AS (
+    SELECT capture, step, name, start_ns, end_ns
+    FROM kernel_details
+    WHERE capture IN (SELECT unnest([capture, lender]) FROM loans)
+),
+
+offered AS (
+    SELECT
+        loans.capture, step, preparing_ns, opening,
+        CASE WHEN tail_ns IS NOT NULL THEN step_ns END AS host_ns,
+        first_ns + offset_ns AS from_ns,
+        last_ns + offset_ns AS until_ns,
+        (last_ns - first_ns) // 4 AS reach_ns
+    FROM loans
+    JOIN (
+        SELECT capture AS lender, step, arg_min(name, (start_ns, name)) AS opening,
+            min(start_ns) AS first_ns, max(end_ns) AS last_ns
+        FROM kernels
+        GROUP BY ALL
+    ) USING (lender)
+    JOIN (SELECT capture AS lender, step, preparing_ns, step_ns, tail_ns FROM step_breakdown)
+        USING (lender, step)
+),
+
+starts AS (
+    SELECT
+        offered.*,
+        coalesce(arg_min(start_ns, (abs(start_ns - from_ns), start_ns)), from_ns) AS start_ns
+    FROM offered
+    LEFT JOIN (SELECT capture, name AS opening, start_ns FROM kernels) AS namesake
+        ON (offered.capture, offered.opening) = (namesake.capture, namesake.opening)
+        AND abs(start_ns - from_ns) <= reach_ns
+    GROUP BY ALL
+)
+
+SELECT
+    capture, step, start_ns, preparing_ns, host_ns,
+    coalesce(
+        lead(start_ns) OVER (PARTITION BY capture ORDER BY start_ns) - 1,
+        if(captured_until_ns <= until_ns + reach_ns, captured_until_ns, until_ns)
+    ) AS end_ns
+FROM starts
+JOIN (SELECT capture, max(end_ns) AS captured_until_ns FROM kernels GROUP BY ALL) USING (capture)
