@@ -68,7 +68,7 @@ KERNEL_DETAILS = _detail(
     text(
         "op_class",
         "`matmul`, `attention`, `communication`, `other`, or `fused_communication`: a compute "
-        "kernel that also exchanges data (MoE dispatch and combine, MC2), so its time includes waits.",
+        "kernel that also exchanges data (MoE dispatch and combine, MC2), and so waits for peers.",
     ),
     flag(
         "impossible_counters",

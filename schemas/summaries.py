@@ -46,7 +46,8 @@ COMMUNICATION_GROUPS = _of_run(
 COLLECTIVE_WAITS = _of_capture(
     "collective_waits",
     "One row per rank in a communication op matched across ranks: its wait and its transit. "
-    "Ops are matched by their order and their ends, and the clocks need not agree. Groups of one are left out.",
+    "Ops are matched by their order and their ends, and the clocks need not agree. "
+    "Groups of one are left out.",
     ("collective_id",),
     RUN,
     _COLLECTIVE_ID,

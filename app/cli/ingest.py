@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> Status:
 
 
 def summary(result: IngestResult, seconds: float) -> str:
-    # A capture with one bad file is `failed` to a program, but what a reader sees is that it has rows.
+    # A capture with one bad file is in `result.failed`, yet it has rows.
     in_part = sum(each.status == "partial" and not each.kept_earlier_rows for each in result.failed)
     partial = in_part + sum(capture.outcome == "partial" for capture in result.captures)
     broken = sum(bool(capture.problems) for capture in result.unchanged)

@@ -100,7 +100,7 @@ class _Work(WorkItem):
         )
 
     def _renamed(self, files: Mapping[str, StoredFile], folder: Path) -> dict[str, Path]:
-        """Copy each file that has its table's earlier name, since the catalog goes by file names."""
+        """Copy each file that has its table's earlier name: the catalog goes by file names."""
         return {
             name: Path(shutil.copyfile(self.root / file.path, folder / f"{name}.parquet"))
             for name, file in files.items()

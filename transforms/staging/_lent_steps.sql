@@ -61,7 +61,7 @@ offered AS (
 starts AS (
     SELECT
         offered.*,
-        coalesce(arg_min(start_ns, (abs(start_ns - from_ns), start_ns)), from_ns) AS start_ns
+        coalesce(arg_min(start_ns, (abs(start_ns - from_ns), start_ns)), any_value(from_ns)) AS start_ns
     FROM offered
     LEFT JOIN (SELECT capture, name AS opening, start_ns FROM kernels) AS namesake
         ON (offered.capture, offered.opening) = (namesake.capture, namesake.opening)

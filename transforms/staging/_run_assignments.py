@@ -120,8 +120,8 @@ def compute(_run_evidence: duckdb.DuckDBPyRelation) -> Iterator[pa.Table]:
             ):
                 row["doubt"] = (
                     f"lies {gap / 1e9:,.1f} s from the other ranks of its run, and is taken to "
-                    "have a skewed clock since it shares their steps or groups. If it is from another "
-                    "launch, ingest it with its own --job"
+                    "have a skewed clock since it shares their steps or groups. If it is from "
+                    "another launch, ingest it with its own --job"
                 )
             run.add(row)
         else:
@@ -149,7 +149,8 @@ def _find_families(rows: list[Row]) -> None:
 
     def family_of(group: str) -> str:
         while linked_to.setdefault(group, group) != group:
-            linked_to[group] = group = linked_to[linked_to[group]]
+            linked_to[group] = linked_to[linked_to[group]]  # shortens the next search
+            group = linked_to[group]
         return group
 
     for row in rows:
