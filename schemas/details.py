@@ -249,23 +249,30 @@ STEP_BREAKDOWN = _detail(
 
 IDLE_GAPS = _detail(
     "idle_gaps",
-    "One row per gap within a step in which no kernel or communication op ran.",
+    "One row per gap in a step in which no kernel or communication op ran.",
     ("start_ns", "step"),
     c.STEP,
     *c.SPAN,
     _IDLE_CAUSE,
     text("event", "Name of the event that covers the gap."),
+    Column(
+        "part",
+        "VARCHAR",
+        "`preparing` before the step's first kernel, `tail` after its last, or else `free`.",
+        default="'free'",
+    ),
 )
 
 IDLE_TIME = _detail(
     "idle_time",
-    "One row per step and cause of idleness. The causes add up to step_breakdown.free_ns.",
+    "One row per step and cause of idleness: in its preparing time, its free time and its tail.",
     ("step", "cause"),
     c.STEP,
     _IDLE_CAUSE,
     integer("gaps", "Number of gaps."),
     integer("total_ns", "Their summed length."),
     text("longest_event", "The event that covers the longest of them."),
+    integer("free_ns", "The part of total_ns between the step's first kernel and its last."),
 )
 
 MEMORY_PEAKS = _detail(

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _STARTED = "strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M:%S')"
-_RANKS = "format('{} of {}', ranks_loaded, ranks_expected)"
+_RANKS = (
+    "format('{} of {}{}', ranks_loaded, ranks_expected, if(may_have_more_ranks, ' or more', ''))"
+)
 _JOBS = f"""
     WITH counts AS (
         SELECT

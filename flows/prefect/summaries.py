@@ -12,7 +12,8 @@ _NEWEST_JOBS = 10
 _MOST_RANGES = 64  # a page has more room for ranks than a task's name has
 _RUN_COLUMNS = """
     run, strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M') AS "started (UTC)",
-    format('{} of {}', ranks_loaded, ranks_expected) AS ranks, steps,
+    format('{} of {}{}', ranks_loaded, ranks_expected, if(may_have_more_ranks, ' or more', ''))
+        AS ranks, steps,
     format('{:,.1f} ms', step_ns / 1e6) AS step,
     format('{:,.1f} ms', computing_ns / 1e6) AS computing,
     format('{:,.1f} ms', exposed_communication_ns / 1e6) AS "exposed communication",

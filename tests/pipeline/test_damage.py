@@ -88,7 +88,7 @@ def test_a_lost_base_file_or_manifest_is_loaded_again(site, warehouse, whole, pa
 
 def test_a_batch_without_sources_is_set_aside_until_its_file_is_restored(site, warehouse, whole):
     shutil.rmtree(site / "profiles")
-    path = stored_file(warehouse, "a", "steps.parquet")
+    path = stored_file(warehouse, "a", "_step_marks.parquet")
     content, beside = path.read_bytes(), set(path.parent.iterdir())
     cut_short(path)
     write_cluster(site / "profiles/a", at_hour(3, ranks=2))

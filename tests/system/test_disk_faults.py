@@ -138,7 +138,7 @@ def test_a_failed_write_rename_or_sync_leaves_the_old_state_or_the_new(
     assert old != new and read_state(warehouse).packs
     assert {kind for kind, _ in recorded.steps} == {"write", "rename", "fsync"}
     for position, (_, path) in enumerate(recorded.steps):
-        if path.suffix == ".parquet" and path.stem != "steps":
+        if path.suffix == ".parquet" and path.stem != "_step_marks":
             continue  # one line syncs them all
         restore(warehouse, recorded.cuts[0])
         with monkeypatch.context() as patch, closing(FaultyDisk(warehouse, patch)) as disk:

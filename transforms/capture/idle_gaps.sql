@@ -1,19 +1,42 @@
--- idle_gaps: one row per gap within a step, with the event that covers at least half of it.
+-- idle_gaps: one row per gap in a step, with the event that covers at least half of it.
 -- Such an event contains the gap's midpoint. A range join would be slow, so time is cut into grids
 -- with cells of 16, 256, 4096 ... ns. Each event goes on the finest grid whose cells are longer
 -- than it, where it touches at most two. A gap then looks up its midpoint's cell on each grid.
-WITH gaps AS (
+WITH between_kernels AS (
     SELECT
-        capture, step,
+        capture, step, 'free' AS part,
         max(end_ns) OVER (
             PARTITION BY capture, step ORDER BY start_ns
             ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
         ) AS gap_start_ns,
-        start_ns AS gap_end_ns,
-        gap_end_ns - gap_start_ns AS gap_ns
+        start_ns AS gap_end_ns
     FROM kernel_details
     WHERE kind != 'schedule' AND step IS NOT NULL AND end_ns IS NOT NULL
-    QUALIFY gap_ns > 0
+),
+
+-- While the host prepares a step, the device may still be working on the one before.
+around_kernels AS (
+    SELECT
+        capture, step,
+        unnest(['preparing', 'tail']) AS part,
+        unnest([greatest(device_start_ns - preparing_ns, busy_until_ns), device_end_ns]),
+        unnest([if(preparing_ns > 0, device_start_ns, NULL), device_end_ns + tail_ns])
+    FROM (
+        SELECT
+            *,
+            device_start_ns + computing_ns + exposed_communication_ns + free_ns AS device_end_ns,
+            max(device_end_ns) OVER (
+                PARTITION BY capture ORDER BY device_start_ns
+                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+            ) AS busy_until_ns
+        FROM step_breakdown
+    )
+),
+
+gaps AS (
+    SELECT *, gap_end_ns - gap_start_ns AS gap_ns
+    FROM (FROM between_kernels UNION ALL FROM around_kernels)
+    WHERE gap_ns > 0
 ),
 
 sized AS MATERIALIZED (
@@ -54,7 +77,7 @@ explained AS (
 )
 
 SELECT
-    capture, step,
+    capture, step, part,
     gap_start_ns AS start_ns,
     gap_ns AS duration_ns,
     coalesce(cause, if(gap_ns < 50_000, 'short_gap', 'unexplained')) AS cause,

@@ -6,8 +6,7 @@ SELECT
     coalesce(kernel.op_type, type_in_name(coalesce(op.op_type, op.name))) AS op_type,
     if(timeline.kind = 'communication', 'COMMUNICATION', kernel.task_type) AS task_type,
     if(timeline.kind = 'compute', kernel.op_class, 'communication') AS op_class,
-    coalesce(greatest(aic_total_time_ns, aiv_total_time_ns) > 2 * timeline.duration_ns + 10_000
-        OR cube_utilization > 2, false) AS impossible_counters,
+    _are_impossible(counters, timeline.duration_ns) AS impossible_counters,
     kernel.block_dim, kernel.mix_block_dim, kernel.op_state, kernel.hf32_eligible,
     COLUMNS('^(in|out)put_'),
     counters.* EXCLUDE (job, rank, capture, seq, counter_key, time_ns)

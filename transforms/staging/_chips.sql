@@ -6,12 +6,11 @@ CREATE VIEW _chips AS
 WITH rates AS (
     SELECT
         capture, block_dim,
-        task_type IN ('AI_CORE', 'MIX_AIC') AS on_cube,
+        _cores_used(task_type, aic_total_cycles, aiv_total_cycles) = 'cube' AS on_cube,
         1000 * if(on_cube, aic_total_cycles / aic_total_time_ns, aiv_total_cycles / aiv_total_time_ns)
             / block_dim AS mhz
     FROM kernel_details
-    WHERE task_type IN ('AI_CORE', 'MIX_AIC', 'AI_VECTOR_CORE') AND block_dim > 0
-        AND NOT impossible_counters
+    WHERE on_cube IS NOT NULL AND block_dim > 0 AND NOT impossible_counters
 ),
 
 plausible_rates AS (
@@ -33,7 +32,9 @@ full_rates AS (
 estimates AS (
     SELECT
         capture,
-        max(block_dim) FILTER (on_cube) AS cube_cores,
+        -- Without rates, blocks may outnumber the cores. No chip has more than 36.
+        CASE WHEN max(block_dim) FILTER (on_cube) <= 36 THEN max(block_dim) FILTER (on_cube) END
+            AS cube_cores,
         arg_max(mhz, (kernels, mhz)) AS mhz
     FROM full_rates
     GROUP BY ALL

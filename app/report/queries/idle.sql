@@ -1,4 +1,4 @@
--- One row per cause of free time, in the mean step of the ranks that have kernels.
+-- One row per cause of idle time, in the mean step of the ranks that have kernels.
 WITH counted_steps AS (
     SELECT rank, count(*) AS steps
     FROM of_run('step_breakdown')

@@ -28,7 +28,7 @@ SELECT
 FROM slices
 WHERE process NOT IN ('Ascend Hardware', 'HCCL', 'Communication');
 
-CREATE VIEW steps AS
+CREATE VIEW step_marks AS
 SELECT
     regexp_extract(name, '[0-9]+')::BIGINT AS step,
     min(start_ns) AS start_ns,

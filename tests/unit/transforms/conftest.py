@@ -10,6 +10,7 @@ from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.engine.settings import Settings
 
 IDENTITY = {"job": "job", "rank": 0, "capture": "capture"}
+HEALTHY = {"complete": True, "impossible_counters": False, "op_class": "other", "part": "free"}
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def session_with(tmp_path):
     def build(settings=None, **tables):
         sessions.append(Session("job", {}, settings or Settings(), tmp_path, 10**9))
         for name, given in ({"_captures": [{"status": "loaded"}]} | tables).items():
-            filled = [IDENTITY | {"seq": seq} | row for seq, row in enumerate(given)]
+            filled = [IDENTITY | HEALTHY | {"seq": seq} | row for seq, row in enumerate(given)]
             sessions[-1].provide(TABLES[name], filled)
         return sessions[-1]
 

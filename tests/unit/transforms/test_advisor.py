@@ -42,7 +42,7 @@ def test_priority_is_the_share_of_a_step_and_cost_is_at_most_the_step(run_transf
         _capture_rule_results=fired,
         _run_rule_results=fired,
         captures=[{"run": 1, "steps": 2}],
-        _extents=[{"step_ns": 1000}],
+        _extents=[{"step_ns": 1000, "complete_steps": 2}],
         runs=[{"run": 1, "steps": 2, "step_ns": 1000}],
     )
     assert found[::2] == found[1::2] == [row[1:] for row in expected]

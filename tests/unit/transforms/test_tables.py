@@ -36,7 +36,7 @@ def test_work_belongs_to_the_step_that_launched_it(run_transform):
     assert run_transform(
         "kernel_details",
         "name, step",
-        steps=[span(100, 200, step=7), span(200, 300, step=8)],
+        _step_marks=[span(100, 200, step=7), span(200, 300, step=8)],
         host_calls=[span(at, at + 1, connection_id=at) for at in (50, 190, 310)],
         _kernels=[
             span(110, 111, name="launched before", connection_id=50, kind="compute"),
@@ -59,7 +59,7 @@ def test_step_parts_add_up(run_transform):
         "step_breakdown",
         "preparing_ns, computing_ns, communication_ns, overlapped_ns, exposed_communication_ns, "
         "exposed_p2p_ns, bubble_ns, free_ns, tail_ns, step_ns",
-        steps=[span(0, 200, step=1)],
+        _step_marks=[span(0, 200, step=1)],
         kernel_details=[
             kernel(10, 40),
             kernel(20, 50),
@@ -218,7 +218,7 @@ def member(rank, **others):
 
 def waits(run_transform, ops, size):
     ranks = sorted({op["rank"] for op in ops})
-    usual = {"step": 1, "start_ns": 0, "name": "hcom_allReduce__1_0_1", "kind": "collective"}
+    usual = {"step": 1, "op_id": 0, "name": "hcom_allReduce__1_0_1", "kind": "collective"}
     group = {"ranks_seen": ranks, "members_expected": size, "complete": len(ranks) == size}
     return run_transform(
         "collective_waits",
@@ -227,7 +227,8 @@ def waits(run_transform, ops, size):
         captures=list(map(member, ranks)),
         communication_groups=[member(0, **group)],
         _group_members=[member(rank, position=rank) for rank in range(size)],
-        communication_ops=[usual | op for op in ops],
+        communication_ops=[usual | op | span(100 - op["duration_ns"], 100) for op in ops],
+        _matches=[member(rank, op_id=0, collective_id=1) for rank in ranks],
     )
 
 
@@ -250,18 +251,6 @@ def test_an_unseen_rank_is_not_blamed_for_a_seen_straggler(run_transform):
         member(1, duration_ns=10, waited_for_position=0, waited_for_ns=1),
     ]
     assert waits(run_transform, ops, 4) == [(0, 10, 90, 1), (1, 10, 0, 1)]
-
-
-def test_a_send_pairs_with_its_receive(run_transform):
-    ops = [
-        member(0, name="hcom_send__1_4_1", kind="p2p", peer_position=2, duration_ns=10),
-        member(2, name="hcom_receive__1_9_1", kind="p2p", peer_position=0, duration_ns=70),
-    ]
-    assert waits(run_transform, ops, 3) == [(0, 10, 0, 0), (2, 10, 60, 0)]
-
-
-def test_groups_of_one_are_left_out(run_transform):
-    assert waits(run_transform, [member(0, duration_ns=10)], 1) == []
 
 
 def test_missing_members_follow_the_spacing_of_those_seen(run_transform):

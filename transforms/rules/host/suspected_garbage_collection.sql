@@ -6,7 +6,7 @@
 WITH gaps AS (
     SELECT capture, start_ns, end_ns, duration_ns
     FROM idle_gaps
-    WHERE duration_ns > 200_000_000 AND cause IN ('unexplained', 'framework_op')
+    WHERE part = 'free' AND duration_ns > 200_000_000 AND cause IN ('unexplained', 'framework_op')
 ),
 
 activity AS (

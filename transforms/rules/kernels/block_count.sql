@@ -7,11 +7,11 @@ WITH splits AS (
     SELECT
         capture,
         coalesce(op_type, name) AS label,
-        task_type = 'AI_VECTOR_CORE' AS on_vector_cores,
+        _cores_used(task_type, aic_total_cycles, aiv_total_cycles) = 'vector' AS on_vector_cores,
         block_dim,
         sum(duration_ns) AS total_ns
     FROM kernel_details
-    WHERE task_type IN ('AI_CORE', 'MIX_AIC', 'AI_VECTOR_CORE') AND op_class != 'fused_communication'
+    WHERE on_vector_cores IS NOT NULL AND op_class != 'fused_communication'
     GROUP BY ALL
 ),
 

@@ -94,7 +94,7 @@ def clean(tmp_path_factory):
 
 
 def test_the_host_side_is_read_exactly(clean):
-    assert clean["steps"] == [{"step": 5, "start_ns": BASE_NS, "duration_ns": 90_000}]
+    assert clean["_step_marks"] == [{"step": 5, "start_ns": BASE_NS, "duration_ns": 90_000}]
     assert picked(clean["host_calls"], "level", "name") == [("communication", "Launch")]
     assert picked(clean["markers"], "message", "start_ns") == [("warm", BASE_NS + 1500)]
     assert picked(clean["garbage_collections"], "duration_ns", "thread_id") == [(70, 9)]
