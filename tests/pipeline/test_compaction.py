@@ -95,7 +95,7 @@ def test_packed_jobs_can_change_be_dropped_and_be_packed_again(warehouse, tmp_pa
 
 @pytest.mark.parametrize("loss", ["cut", "flipped", "state"])
 def test_a_pack_is_made_again_from_the_bundles(warehouse, whole, loss):
-    (path,) = files(warehouse, "_step_marks.parquet")
+    (path,) = files(warehouse, "steps.parquet")
     if loss == "state":
         (warehouse / "warehouse.json").unlink()
     else:
@@ -104,7 +104,7 @@ def test_a_pack_is_made_again_from_the_bundles(warehouse, whole, loss):
     assert maintenance.repair(warehouse, []).ok
     maintenance.collect_garbage(warehouse, 0)
     assert snapshot(warehouse) == whole
-    assert len(files(warehouse, "_step_marks.parquet")) == 1 and not verify(warehouse).damage
+    assert len(files(warehouse, "steps.parquet")) == 1 and not verify(warehouse).damage
 
 
 def test_a_flipped_pack_is_never_copied_into_a_new_one(warehouse):

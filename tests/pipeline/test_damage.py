@@ -39,7 +39,7 @@ def _saved(tmp_path_factory):
     load(root / "profiles", root / "warehouse")
     shutil.copy(root / "warehouse/warehouse.json", root / "older.json")
     write_cluster(root / "profiles/a", at_hour(2, ranks=2))
-    load(root / "profiles", root / "warehouse", peak_tflops=100)
+    load(root / "profiles", root / "warehouse", peak_tflops=400)
     (root / "empty").mkdir()
     return root, shutil.copytree(root, root.with_name("saved")), snapshot(root / "warehouse")
 

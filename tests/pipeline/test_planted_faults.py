@@ -141,7 +141,9 @@ def test_parts_add_up_in_every_step(found):
         """SELECT DISTINCT
             step_ns = coalesce(preparing_ns, 0) + computing_ns + exposed_communication_ns + free_ns
                 + coalesce(tail_ns, 0),
-            free_ns = (SELECT sum(total_ns) FROM idle_time AS i
-                WHERE (i.capture, i.step) = (s.capture, s.step))
+            (free_ns, preparing_ns + free_ns + coalesce(tail_ns, 0)) = (
+                SELECT (sum(free_ns), sum(total_ns)) FROM idle_time AS i
+                WHERE (i.capture, i.step) = (s.capture, s.step)
+            )
         FROM step_breakdown AS s""",
     ) == [(True, True)]

@@ -177,7 +177,7 @@ def test_a_bad_value_is_null_and_reported(variants, name, column, message):
     [
         ("missing_column", "CANN_API is skipped: no such column: startNs", "kernel_details"),
         ("host_only", "has host data but no device data", "api_statistics"),
-        ("no_ops", "of communication, but the vendor's step trace has", "op_statistics"),
+        ("no_ops", "lacks 100.0% of its communication time", "op_statistics"),
         ("half_the_tasks", "that no task belongs to", "api_statistics"),
         ("bad_analysis", "analysis.db: not a SQLite database", "step_breakdown"),
     ],

@@ -20,6 +20,17 @@ ARCHIVE = Path(__file__).with_name("warehouse-7f628e0.tar.xz")
 OWN_RULE = """-- scope: run
 SELECT run, count(*) AS evidence FROM step_breakdown JOIN captures USING (capture) GROUP BY run
 """
+# These tables have gained rows since. The query gives those that the release had.
+AS_RELEASED = {
+    "steps": "FROM steps WHERE source = 'marked'",
+    "idle_gaps": "FROM idle_gaps WHERE part = 'free'",
+    "idle_time": """
+        SELECT job, run, rank, capture, step, cause, count(*) AS gaps, sum(duration_ns) AS total_ns,
+            arg_max(event, (duration_ns, start_ns)) AS longest_event
+        FROM idle_gaps SEMI JOIN idle_time USING (capture, step, cause)
+        WHERE part = 'free'
+        GROUP BY ALL""",
+}
 
 
 def content(warehouse, columns=None):
@@ -28,7 +39,8 @@ def content(warehouse, columns=None):
     with closing(rankhouse.connect(warehouse)) as db:
         for table in columns or [name for (name,) in db.sql("SHOW TABLES").fetchall()]:
             names = columns[table] if columns else db.table(table).columns
-            rows = db.table(table).select(*(f'"{name}"' for name in names)).fetchall()
+            source = db.sql(columns and AS_RELEASED.get(table) or f"FROM {table}")
+            rows = source.select(*(f'"{name}"' for name in names)).fetchall()
             lines = sorted(
                 repr([f"{cell:.9g}" if isinstance(cell, float) else cell for cell in row])
                 for row in rows

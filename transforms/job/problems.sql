@@ -5,6 +5,14 @@ WITH doubts AS (
     SELECT capture, doubt FROM _run_assignments WHERE doubt IS NOT NULL
     UNION ALL
     SELECT capture, message FROM _matching_doubts
+    UNION ALL
+    SELECT
+        capture,
+        format('has an MFU of {:.0f}%, which no device can reach: its shapes, durations or peak speed '
+            'are wrong. If the peak is, set --peak-tflops', 100 * max(greatest(matmul_mfu, step_mfu)))
+    FROM mfu
+    WHERE greatest(matmul_mfu, step_mfu) > 1
+    GROUP BY capture
 ),
 
 broken_rules AS (

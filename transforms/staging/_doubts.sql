@@ -55,9 +55,9 @@ repeated_rows AS (
 SELECT
     capture,
     true AS is_loss,
-    format('lacks {} of its {} time: its kernels show {}, but the vendor''s step trace has {}. A '
+    format('lacks {:.1f}% of its {} time: its kernels show {}, but the vendor''s step trace has {}. A '
         'file may be cut short, or a table missing',
-        as_percent(1 - own_ns / vendor_ns), part, as_ms(own_ns), as_ms(vendor_ns)) AS message
+        100 * (1 - own_ns / vendor_ns), part, as_ms(own_ns), as_ms(vendor_ns)) AS message
 FROM against_vendor
 WHERE own_ns < 0.9 * vendor_ns - 1000
 
@@ -78,16 +78,6 @@ SELECT
         'leave those out', as_count(impossible, 'kernel'))
 FROM kernels
 WHERE impossible > 0
-
-UNION ALL
-
-SELECT
-    capture, false,
-    format('has an MFU of {}, which no device can reach: its shapes, durations or peak speed are '
-        'wrong. If the peak is, set --peak-tflops', as_percent(max(greatest(matmul_mfu, step_mfu))))
-FROM mfu
-WHERE greatest(matmul_mfu, step_mfu) > 1
-GROUP BY capture
 
 UNION ALL
 

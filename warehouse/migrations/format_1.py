@@ -5,8 +5,6 @@ from typing import Any
 
 from rankhouse.sources.identity import mark_from_fingerprint
 
-_RENAMED = {"steps": "_step_marks"}  # `steps` is now computed from it
-
 
 def upgrade_manifest(root: Path, stored: dict[str, Any]) -> dict[str, Any]:
     for capture in stored["captures"].values():
@@ -25,8 +23,10 @@ def upgrade_manifest(root: Path, stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _upgrade_file_set(stored: dict[str, Any]) -> dict[str, Any]:
+    files = {table: [path] for table, path in stored["files"].items()}
+    # `steps` is now computed from `_step_marks`. Until that is done, one file serves as both.
     return {
-        "files": {_RENAMED.get(table, table): [path] for table, path in stored["files"].items()},
+        "files": files | ({"_step_marks": files["steps"]} if "steps" in files else {}),
         "fingerprints": stored["recipes"],
         "captures": stored["captures"],
         "superseded": stored["superseded"],
