@@ -3,13 +3,14 @@
 cluster = Cluster(ranks=8, slow_compute={5: 1.3})
 write_cluster("profiles/job", cluster)   # what the profiler would have left on disk
 timelines = simulate(cluster)            # what really happened
+step_lengths_ns(cluster)                 # only how long each step took, which is cheaper
 """
 
 from .capture import write_cluster
 from .cluster import Cluster
 from .data_pipeline import write_data_pipeline
 from .msprof import write_msprof_cluster
-from .simulation import simulate
+from .simulation import simulate, step_lengths_ns
 from .timeline import (
     CommunicationOp,
     DeviceTask,
@@ -22,6 +23,7 @@ from .timeline import (
     RankTimeline,
     Step,
 )
+from .window import simulate_captures
 
 __all__ = [
     "Cluster",
@@ -36,6 +38,8 @@ __all__ = [
     "RankTimeline",
     "Step",
     "simulate",
+    "simulate_captures",
+    "step_lengths_ns",
     "write_cluster",
     "write_data_pipeline",
     "write_msprof_cluster",

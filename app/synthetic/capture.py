@@ -9,10 +9,10 @@ from .analysis_db import write_analysis_db
 from .cluster import Cluster
 from .metadata import profiler_info, profiler_metadata
 from .profiler_db import write_profiler_db
-from .simulation import simulate
 from .text_files import write_text_files
 from .timeline import RankTimeline
 from .trace_view import write_trace_view
+from .window import simulate_captures
 
 _FOLDER_SUFFIXES = {"pytorch": "ascend_pt", "mindspore": "ascend_ms"}
 
@@ -28,10 +28,9 @@ def write_cluster(
     if form not in ("db", "text"):
         raise ValueError(f"form must be 'db' or 'text', not {form!r}")
     captures = []
-    for timeline in simulate(cluster):
-        if timeline.profiled:
-            captures.append(Path(folder) / _capture_name(cluster, timeline))
-            _write_capture(captures[-1], cluster, timeline, form, trace)
+    for timeline in simulate_captures(cluster):
+        captures.append(Path(folder) / _capture_name(cluster, timeline))
+        _write_capture(captures[-1], cluster, timeline, form, trace)
     return captures
 
 

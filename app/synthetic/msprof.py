@@ -8,8 +8,15 @@ from pathlib import Path
 from random import Random
 
 from .database import Row, new_database
-from .hardware import CUBE_CORES, FREQUENCY_MHZ, PEAK_FLOPS_PER_NS, TASK_ID_LIMIT, VECTOR_CORES
-from .msprof_tables import MODEL_ID, Task, write_task_tables
+from .hardware import (
+    CUBE_CORES,
+    FREQUENCY_MHZ,
+    MODEL_ID,
+    PEAK_FLOPS_PER_NS,
+    TASK_ID_LIMIT,
+    VECTOR_CORES,
+)
+from .msprof_tables import Task, write_task_tables
 
 _PLATFORMS = ("1", "5", "15")
 _DEVICES_PER_HOST = 8

@@ -7,9 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from .database import Row, new_database
-from .hardware import CUBE_CORES, FREQUENCY_MHZ, NO_ID, VECTOR_CORES
-
-MODEL_ID = 1
+from .hardware import CUBE_CORES, FREQUENCY_MHZ, MODEL_ID, NO_ID, VECTOR_CORES
 
 _STREAM_ID = 2
 _THREAD_ID = 40_000

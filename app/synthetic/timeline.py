@@ -1,11 +1,14 @@
 """What happened on one rank. Instants are epoch nanoseconds on the clock of that rank's host."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
+from .hardware import NO_ID
 from .workload import Tensor
 
 FRAMEWORK_LEVELS = ("op", "queue")
 MAIN_PLANE = 1
+POINT_TO_POINT = ("hcom_batchSendRecv_", "hcom_send_", "hcom_receive_")
 
 
 @dataclass(slots=True)
@@ -45,6 +48,12 @@ class DeviceWork(Span):
     stream_id: int
     task_id: int
     connection_id: int
+    model_id: int = field(default=NO_ID, kw_only=True)
+    collective_id: int | None = field(default=None, kw_only=True)
+    """Shared by the ops, or the kernels, that are one collective or one point-to-point pair.
+
+    It is the truth against which to check a matching: no file holds it.
+    """
 
 
 @dataclass(slots=True)
@@ -79,11 +88,16 @@ class Group:
     @property
     def hash(self) -> str:
         """The unsigned 64-bit number by which the vendor's summaries know the group."""
-        high = low = 0
-        for character in self.name:
-            high = (29 * high + ord(character)) % 2**32
-            low = (131 * low + ord(character)) % 2**32
-        return str(high << 32 | low)
+        return _hash(self.name)
+
+
+@cache
+def _hash(name: str) -> str:
+    high = low = 0
+    for character in name:
+        high = (29 * high + ord(character)) % 2**32
+        low = (131 * low + ord(character)) % 2**32
+    return str(high << 32 | low)
 
 
 @dataclass(slots=True)
@@ -95,7 +109,8 @@ class Piece(Span):
     src: int
     dst: int
     size: int = 0
-    link: str | None = None  # `ON_CHIP`, `HCCS` or `ROCE` for a transfer; None for a notification
+    link: str | None = None  # `ON_CHIP`, `HCCS`, `HCCS_SW` or `ROCE`; None if nothing is sent
+    rdma_type: str = "INVALID_TYPE"  # of an `RDMASend`: `RDMA_SEND_PAYLOAD` or `RDMA_SEND_NOTIFY`
 
     @property
     def transport(self) -> str:
@@ -105,7 +120,9 @@ class Piece(Span):
 
     @property
     def hardware_type(self) -> str:
-        return {"Notify_Wait": "Notify Wait", "Notify_Record": "Write Value"}.get(self.kind, "SDMA")
+        if self.kind in ("Notify_Record", "RDMASend"):  # the latter only rings the NIC's doorbell
+            return "Write Value"
+        return "Notify Wait" if self.kind == "Notify_Wait" else "SDMA"
 
     @property
     def data_type(self) -> str:
@@ -125,7 +142,7 @@ class CommunicationOp(DeviceWork):
 
     @property
     def kind(self) -> str:
-        return "p2p" if self.op_type == "hcom_batchSendRecv_" else "collective"
+        return "p2p" if self.op_type in POINT_TO_POINT else "collective"
 
 
 @dataclass(slots=True)

@@ -1,15 +1,16 @@
 """One rank while it is simulated: a host that queues work, and device streams that run it later."""
 
 from collections import Counter
-from itertools import count
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from .cluster import Cluster
+from .cluster import Cluster, model_of
 from .counters import kernel_counters
 from .hardware import CUBE_CORES, TASK_ID_LIMIT, VECTOR_CORES
-from .timeline import DeviceTask, HostCall, Kernel, MemoryBlock, MemoryUse, RankTimeline, Step
-from .workload import LAYER_PARAMETERS, TOKENS, Operator, Tensor
+from .host import GraphHost, Host, Launch
+from .timeline import DeviceTask, Kernel, MemoryBlock, MemoryUse, RankTimeline, Step
+from .workload import TOKENS, Operator
 
 COMPUTE_STREAM = 2
 DATA_LOADER = "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"
@@ -21,6 +22,13 @@ _TASK_GAP_NS = 2_500
 _EVENT_NS = 20
 _BYTES_PER_PARAMETER = 12
 _RESERVATION_BYTES = 512 * 2**20
+# Blocks on a kernel's main kind of core, and on the other kind.
+_BLOCKS = {
+    "AI_CORE": (CUBE_CORES, 0),
+    "AI_VECTOR_CORE": (VECTOR_CORES, 0),
+    "MIX_AIC": (CUBE_CORES, VECTOR_CORES),
+    "MIX_AIV": (VECTOR_CORES, 0),
+}
 
 
 class Slot(NamedTuple):
@@ -31,18 +39,26 @@ class Slot(NamedTuple):
     stream_id: int
     task_id: int
     connection_id: int
+    model_id: int
 
 
 class Worker:
-    """Builds the timeline of one rank. Its clocks are those of its own host."""
+    """Builds the timeline of one rank. Its clocks are those of its own host.
 
-    def __init__(self, cluster: Cluster, rank: int) -> None:
+    Unless it is `detailed`, the times are the same but the timeline keeps only the steps.
+    """
+
+    def __init__(self, cluster: Cluster, rank: int, detailed: bool) -> None:
         self.rank = rank
         self.host = cluster.host_of(rank)
         self.step = cluster.first_step
+        self.detailed = detailed
         self._cluster = cluster
-        # One generator per rank, so that a fault on one leaves the noise of all as it was.
-        self._random = Random(f"{cluster.seed}/rank/{rank}")
+        self._model = model_of(cluster)
+        # One generator per rank, and one draw per duration, so that a fault leaves all noise alone.
+        self._uniform = Random(f"{cluster.seed}/rank/{rank}").uniform
+        self._noise = 1 - cluster.noise, 1 + cluster.noise
+        self._end_random = Random(f"{cluster.seed}/ends/{rank}")
         skew = cluster.clock_skew_ns
         offset_ns = Random(f"{cluster.seed}/host/{self.host}").randint(-skew, skew)
         self.timeline = RankTimeline(
@@ -56,66 +72,95 @@ class Worker:
             profiled=rank not in cluster.unprofiled,
             clock_offset_ns=offset_ns,
         )
-        self._main_thread = self.timeline.pid
-        self._queue_thread = self.timeline.pid + 1
-        self._host_ns = self._step_start_ns = self.timeline.start_ns + self.vary(_SESSION_MARGIN_NS)
+        host_type = GraphHost if cluster.graph_mode else Host
+        self._cpu = host_type(cluster, self.timeline, self.vary, detailed)
+        self._cpu.now_ns += self.vary(_SESSION_MARGIN_NS)
+        self._step_start_ns = self._cpu.now_ns
         self._stream_free_ns: dict[int, int] = {}
         self._stream_tasks: Counter[int] = Counter()
-        self._connection_ids = count(100)
-        self._slowdown = cluster.slow_compute.get(rank, 1.0)
-        if cluster.stage_load:
-            self._slowdown *= cluster.stage_load[self.timeline.stage]
-        self._allocated = cluster.layers * LAYER_PARAMETERS * _BYTES_PER_PARAMETER
+        self._faults_apply = True
+        self._slowdown = 1.0
+        self._allocated = cluster.layers * self._model.parameters * _BYTES_PER_PARAMETER
         self._reserved = 0
         self._batch: MemoryBlock | None = None
 
     def vary(self, duration_ns: float) -> int:
-        noise = self._cluster.noise
-        return max(1, round(duration_ns * self._random.uniform(1 - noise, 1 + noise)))
+        return round(duration_ns * self._uniform(*self._noise)) or 1
 
-    def load_batch(self) -> None:
-        duration_ns = self.vary(_DATA_LOADER_NS) + self._cluster.slow_host.get(self.rank, 0)
-        self._spend(DATA_LOADER, duration_ns)
-        if self._batch:
-            self.release(self._batch)
-        self._batch = self.allocate("aten::empty_strided", TOKENS.size)
-        slot = self._call_runtime("aclrtMemcpyAsync", COMPUTE_STREAM)
-        self._add_task("MEMCPY_ASYNC", "PCIE_DMA_SQE", slot, slot.start_ns + self.vary(12_000))
+    def end_delay_ns(self) -> int:
+        """Draw how long after the common end of a collective this rank leaves it."""
+        return round(self._cluster.end_spread_ns * self._end_random.random())
+
+    def expert_load(self, layer: int) -> float:
+        load = self._cluster.expert_load.get(self.rank, 1.0) if self._faults_apply else 1.0
+        return load[layer] if isinstance(load, Sequence) else load
+
+    def start_step(self) -> None:
+        """Clear the gradients and load a batch."""
+        cluster = self._cluster
+        self._faults_apply = self.step in cluster.fault_steps.get(self.rank, (self.step,))
+        self._slowdown = cluster.slow_compute.get(self.rank, 1.0) if self._faults_apply else 1.0
+        if cluster.stage_load:
+            self._slowdown *= cluster.stage_load[self.timeline.stage]
+        self._cpu.start_step(cluster.slow_launch.get(self.rank, 1.0) if self._faults_apply else 1.0)
+        if isinstance(self._cpu, GraphHost):
+            self._stream_tasks.clear()  # a task of a graph keeps its id from run to run
+            self._load_batch()
+            self._cpu.execute()
+            self.run(self._model.zero_gradients)
+        else:
+            # A kernel comes first, so that a slow loader is a gap within the step's device span.
+            self.run(self._model.zero_gradients)
+            self._load_batch()
 
     def run(self, operator: Operator) -> None:
-        name = operator.kernel_name
+        self.finish_kernel(operator, *self.start_kernel(operator))
+
+    def start_kernel(self, operator: Operator) -> tuple[Slot, int]:
+        """Launch a kernel, and return its slot and when its own work is done."""
         is_pytorch = self._cluster.framework == "pytorch"
         framework_op = operator.framework_op if is_pytorch else operator.op_type
-        slot = self._launch(framework_op, operator.api, name, COMPUTE_STREAM, operator.inputs)
+        launch = self._cpu.launch(framework_op, operator.api, operator.kernel_name, operator.inputs)
+        slot = self._next_slot(COMPUTE_STREAM, launch)
         slowdown = self._slowdown * self._cluster.slow_ops.get(operator.op_type, 1.0)
-        duration_ns = self.vary(operator.healthy_ns * slowdown)
+        return slot, slot.start_ns + self.vary(operator.healthy_ns * slowdown)
+
+    def finish_kernel(
+        self, operator: Operator, slot: Slot, end_ns: int, collective_id: int | None = None
+    ) -> None:
+        self.occupy(COMPUTE_STREAM, end_ns)
+        if not self.detailed:
+            return
+        block_dim, mix_block_dim = _BLOCKS[operator.task_type]
         kernel = Kernel(
             **slot._asdict(),
-            end_ns=slot.start_ns + duration_ns,
-            name=name,
+            end_ns=end_ns,
+            name=operator.kernel_name,
+            collective_id=collective_id,
             op_type=operator.op_type,
             task_type=operator.task_type,
-            block_dim=VECTOR_CORES if operator.task_type == "AI_VECTOR_CORE" else CUBE_CORES,
-            mix_block_dim=VECTOR_CORES if operator.task_type == "MIX_AIC" else 0,
+            block_dim=block_dim,
+            mix_block_dim=mix_block_dim,
             inputs=operator.inputs,
             outputs=operator.outputs,
             flops=operator.flops,
-            counters=kernel_counters(operator, duration_ns, self._cluster.counters),
+            counters=kernel_counters(operator, end_ns - slot.start_ns, self._cluster.counters),
         )
         self.timeline.kernels.append(kernel)
-        self.occupy(COMPUTE_STREAM, kernel.end_ns)
 
     def launch_communication(self, framework_op: str, api: str, op_type: str, stream: int) -> Slot:
         """Queue a communication op behind the kernels so far. Later kernels do not wait for it."""
         self.order_streams(first=COMPUTE_STREAM, then=stream)
-        return self._launch(framework_op, api, op_type, stream)
+        if self._cluster.framework != "pytorch":
+            framework_op = api.removeprefix("Hccl")
+        return self._next_slot(stream, self._cpu.launch(framework_op, api, op_type))
 
     def order_streams(self, first: int, then: int) -> None:
         """Hold one stream back until another has finished what is queued on it."""
-        record = self._call_runtime("aclrtRecordEvent", first)
+        record = self._next_slot(first, self._cpu.call_runtime("aclrtRecordEvent"))
         recorded_ns = record.start_ns + _EVENT_NS
         self._add_task("EVENT_RECORD", "EVENT_RECORD_SQE", record, recorded_ns)
-        wait = self._call_runtime("aclrtStreamWaitEvent", then)
+        wait = self._next_slot(then, self._cpu.call_runtime("aclrtStreamWaitEvent"))
         released_ns = max(wait.start_ns, recorded_ns) + _EVENT_NS
         self._add_task("EVENT_WAIT", "EVENT_WAIT_SQE", wait, released_ns)
 
@@ -124,103 +169,53 @@ class Worker:
 
     def finish_step(self) -> None:
         """Read the loss, which makes the host wait for the device."""
-        start_ns = self._host_ns
-        idle_ns = max(start_ns + 10_000, *self._stream_free_ns.values()) + self.vary(20_000)
-        synchronize = "aclrtSynchronizeStreamWithTimeout"
-        self._spend("aten::item", idle_ns + 5_000 - start_ns)
-        self._add_cann_call(start_ns + 5_000, idle_ns, "acl", synchronize, self._main_thread)
-        self._host_ns += self.vary(100_000)
-        self.timeline.steps.append(Step(self._step_start_ns, self._host_ns, self.step))
-        self.timeline.end_ns = self._host_ns + _SESSION_MARGIN_NS
+        cpu = self._cpu
+        idle_ns = max(cpu.now_ns + 10_000, *self._stream_free_ns.values()) + self.vary(20_000)
+        cpu.synchronize(idle_ns)
+        cpu.now_ns += self.vary(100_000)
+        self.timeline.steps.append(Step(self._step_start_ns, cpu.now_ns, self.step))
+        self.timeline.end_ns = cpu.now_ns + _SESSION_MARGIN_NS
         self.step += 1
-        self._step_start_ns = self._host_ns = self._host_ns + 10_000
+        self._step_start_ns = cpu.now_ns = cpu.now_ns + 10_000
 
     def allocate(self, name: str, size: int) -> MemoryBlock:
         block = MemoryBlock(name, size, self._change_memory(size))
-        self.timeline.memory_blocks.append(block)
+        if self.detailed:
+            self.timeline.memory_blocks.append(block)
         return block
 
     def release(self, block: MemoryBlock) -> None:
         block.release = self._change_memory(-block.size)
 
+    def _load_batch(self) -> None:
+        delay_ns = self._cluster.slow_host.get(self.rank, 0) if self._faults_apply else 0
+        self._cpu.spend(DATA_LOADER, self.vary(_DATA_LOADER_NS) + delay_ns)
+        if self._batch:
+            self.release(self._batch)
+        self._batch = self.allocate("aten::empty_strided", TOKENS.size)
+        slot = self._next_slot(COMPUTE_STREAM, self._cpu.call_runtime("aclrtMemcpyAsync"))
+        self._add_task("MEMCPY_ASYNC", "PCIE_DMA_SQE", slot, slot.start_ns + self.vary(12_000))
+
     def _change_memory(self, change: int) -> MemoryUse:
-        self._host_ns += 1_000
+        self._cpu.now_ns += 1_000
         self._allocated += change
         while self._reserved < self._allocated:
             self._reserved += _RESERVATION_BYTES
-        use = MemoryUse(self._host_ns, self._allocated, self._reserved)
-        self.timeline.memory_use.append(use)
+        use = MemoryUse(self._cpu.now_ns, self._allocated, self._reserved)
+        if self.detailed:
+            self.timeline.memory_use.append(use)
         return use
 
-    def _spend(self, name: str, duration_ns: int, inputs: tuple[Tensor, ...] = ()) -> int:
-        """Run a framework op on the main thread, and return when it started."""
-        start_ns = self._host_ns + 2_000
-        self._host_ns = start_ns + duration_ns
-        call = HostCall(start_ns, self._host_ns, "op", name, self._main_thread, inputs=inputs)
-        self.timeline.host_calls.append(call)
-        return start_ns
-
-    def _launch(
-        self, framework_op: str, api: str, item: str, stream: int, inputs: tuple[Tensor, ...] = ()
-    ) -> Slot:
-        """Record the nested calls, on two threads, that take one op to the device."""
-        tick = self.vary(3_000)
-        start_ns = self._spend(framework_op, 20 * tick, inputs)
-        at = range(start_ns, start_ns + 20 * tick, tick)
-        thread = self._queue_thread
-        is_communication = stream != COMPUTE_STREAM
-
-        dispatch = HostCall(at[2], at[7], "op", api, self._main_thread)
-        self.timeline.host_calls.append(dispatch)
-        self._pass_through_queue(api, enqueue=(at[5], at[6]), dequeue=(at[8], at[19]))
-        self._add_cann_call(at[9], at[18], "acl", item if is_communication else api, thread)
-        dispatch.connection_id = self._add_cann_call(at[11], at[17], "node", "launch", thread, item)
-        if is_communication:
-            self._add_cann_call(at[12], at[16], "hccl", "Launch_Ffts", thread)
-        if self._cluster.level == 2:
-            self._add_cann_call(at[13], at[15], "runtime", "KernelLaunch", thread)
-        return self._next_slot(stream, at[17], dispatch.connection_id)
-
-    def _call_runtime(self, api: str, stream: int) -> Slot:
-        """Record a queued call that starts a copy or an event, which has no `launch`."""
-        tick = self.vary(2_000)
-        at = range(self._host_ns, self._host_ns + 9 * tick, tick)
-        self._host_ns = at[8]
-        self._pass_through_queue(api, enqueue=(at[1], at[2]), dequeue=(at[3], at[8]))
-        connection_id = self._add_cann_call(at[4], at[7], "acl", api, self._queue_thread)
-        return self._next_slot(stream, at[7], connection_id)
-
-    def _pass_through_queue(
-        self, api: str, enqueue: tuple[int, int], dequeue: tuple[int, int]
-    ) -> None:
-        correlation_id = next(self._connection_ids)
-        self.timeline.host_calls += (
-            HostCall(*enqueue, "queue", "Enqueue", self._main_thread, correlation_id),
-            HostCall(*dequeue, "queue", f"Dequeue@{api}", self._queue_thread, correlation_id),
-        )
-
-    def _add_cann_call(
-        self,
-        start_ns: int,
-        end_ns: int,
-        level: str,
-        name: str,
-        thread: int,
-        item: str | None = None,
-    ) -> int:
-        connection_id = next(self._connection_ids)
-        call = HostCall(start_ns, end_ns, level, name, thread, connection_id, item)
-        self.timeline.host_calls.append(call)
-        return connection_id
-
-    def _next_slot(self, stream: int, launched_ns: int, connection_id: int) -> Slot:
+    def _next_slot(self, stream: int, launch: Launch) -> Slot:
         stream_ready_ns = self._stream_free_ns.get(stream, 0) + _TASK_GAP_NS
-        start_ns = max(launched_ns + _LAUNCH_LATENCY_NS, stream_ready_ns)
+        start_ns = max(launch.at_ns + _LAUNCH_LATENCY_NS, stream_ready_ns)
         self._stream_tasks[stream] += 1
         task_id = self._stream_tasks[stream] % TASK_ID_LIMIT
-        return Slot(start_ns, self.step, stream, task_id, connection_id)
+        return Slot(start_ns, self.step, stream, task_id, launch.connection_id, launch.model_id)
 
     def _add_task(self, name: str, hardware_type: str, slot: Slot, end_ns: int) -> None:
-        task = DeviceTask(**slot._asdict(), end_ns=end_ns, name=name, hardware_type=hardware_type)
-        self.timeline.other_tasks.append(task)
         self.occupy(slot.stream_id, end_ns)
+        if self.detailed:
+            self.timeline.other_tasks.append(
+                DeviceTask(**slot._asdict(), end_ns=end_ns, name=name, hardware_type=hardware_type)
+            )

@@ -1,6 +1,6 @@
 """The operators of a small transformer: their shapes, and what each costs on a healthy chip."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import prod
 
@@ -11,7 +11,6 @@ HIDDEN = 4096
 HEADS = 32
 FEED_FORWARD = 11264
 VOCABULARY = 32768
-LAYER_PARAMETERS = 4 * HIDDEN * HIDDEN + 3 * HIDDEN * FEED_FORWARD
 
 _ELEMENT_BYTES = {"DT_BF16": 2, "FLOAT": 4, "INT64": 8, "BOOL": 1}
 
@@ -58,7 +57,14 @@ class Operator:
         return f"{self.api}_{self.op_type}_{self.op_type}"
 
 
-def _vector(
+ACTIVATION = Tensor((SEQUENCE, 1, HIDDEN))
+TOKENS = Tensor((1, SEQUENCE), "INT64")
+
+_ABSENT = Tensor(())
+_MASK = Tensor((2048, 2048), "BOOL")
+
+
+def vector(
     framework_op: str, op_type: str, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]
 ) -> Operator:
     moved = sum(tensor.size for tensor in inputs + outputs)
@@ -75,14 +81,50 @@ def _matmul(op_type: str, left: Tensor, right: Tensor, product: Tensor, inner: i
     return Operator("aten::matmul", "aclnnMatmul", op_type, "AI_CORE", *tensors, flops, healthy_ns)
 
 
-def _linear(features_in: int, features_out: int) -> tuple[Operator, Operator, Operator]:
+def linear(
+    features_in: int, features_out: int, tokens: int = SEQUENCE
+) -> tuple[Operator, Operator, Operator]:
     """Return the forward product, and those for the gradients of the input and of the weight."""
-    before, after = Tensor((SEQUENCE, features_in)), Tensor((SEQUENCE, features_out))
+    before, after = Tensor((tokens, features_in)), Tensor((tokens, features_out))
     weight = Tensor((features_out, features_in))
     return (
         _matmul("MatMulV3", before, weight, after, inner=features_in),
         _matmul("MatMulV3", after, weight, before, inner=features_out),
-        _matmul("MatMulV2", after, before, weight, inner=SEQUENCE),
+        _matmul("MatMulV2", after, before, weight, inner=tokens),
+    )
+
+
+def swiglu(features: int, tokens: int = SEQUENCE) -> tuple[Operator, Operator]:
+    """Return the forward and the backward operator."""
+    gates, gated = Tensor((tokens, 2 * features)), Tensor((tokens, features))
+    return (
+        vector("npu::npu_swiglu", "SwiGlu", (gates,), (gated,)),
+        vector("npu::npu_swiglu_backward", "SwiGluGrad", (gated, gates), (gates,)),
+    )
+
+
+def attention(heads: int) -> tuple[Operator, Operator]:
+    """Return the forward and the backward operator over some of the model's heads."""
+    width = HIDDEN * heads // HEADS
+    part = Tensor((SEQUENCE, 1, width))
+    qkv = part, part, part
+    softmax = Tensor((1, heads, SEQUENCE, 8), "FLOAT")
+    causal_flops = 2 * SEQUENCE * SEQUENCE * width
+    return (
+        _attention(
+            "npu::npu_fusion_attention",
+            "FlashAttentionScore",
+            (*qkv, _ABSENT, _ABSENT, _ABSENT, _MASK, _ABSENT),
+            (softmax, softmax, _ABSENT, part),
+            causal_flops,
+        ),
+        _attention(
+            "npu::npu_fusion_attention_grad",
+            "FlashAttentionScoreGrad",
+            (*qkv, part, _MASK, softmax, softmax, _ABSENT, part, _ABSENT),
+            (*qkv, _ABSENT),
+            round(2.5 * causal_flops),
+        ),
     )
 
 
@@ -91,84 +133,16 @@ def _attention(
     op_type: str,
     inputs: tuple[Tensor, ...],
     outputs: tuple[Tensor, ...],
-    passes: float,
+    flops: int,
 ) -> Operator:
-    causal_forward_flops = 2 * SEQUENCE * SEQUENCE * HIDDEN
-    flops = round(causal_forward_flops * passes)
     healthy_ns = flops / (PEAK_FLOPS_PER_NS * 0.35)
     api = f"aclnn{op_type}"
     return Operator(framework_op, api, op_type, "MIX_AIC", inputs, outputs, flops, healthy_ns)
 
 
-ACTIVATION = Tensor((SEQUENCE, 1, HIDDEN))
-TOKENS = Tensor((1, SEQUENCE), "INT64")
-_ABSENT = Tensor(())
-_GAIN = Tensor((HIDDEN,))
-_MASK = Tensor((2048, 2048), "BOOL")
-_SOFTMAX = Tensor((1, HEADS, SEQUENCE, 8), "FLOAT")
-_GATES = Tensor((SEQUENCE, 2 * FEED_FORWARD))
-_GATED = Tensor((SEQUENCE, FEED_FORWARD))
-_WEIGHTS = Tensor((LAYER_PARAMETERS,))
-_MOMENT = Tensor((LAYER_PARAMETERS,), "FLOAT")
-_QKV = (ACTIVATION, ACTIVATION, ACTIVATION)
-
-_qkv, *_qkv_backward = _linear(HIDDEN, 3 * HIDDEN)
-_projection, *_projection_backward = _linear(HIDDEN, HIDDEN)
-_up, *_up_backward = _linear(HIDDEN, 2 * FEED_FORWARD)
-_down, *_down_backward = _linear(FEED_FORWARD, HIDDEN)
-_residual = _vector("aten::add", "Add", (ACTIVATION, ACTIVATION), (ACTIVATION,))
-_norm = _vector("npu::npu_rms_norm", "RmsNorm", (ACTIVATION, _GAIN), (ACTIVATION,))
-_norm_backward = _vector(
-    "npu::npu_rms_norm_backward",
-    "RmsNormGrad",
-    (ACTIVATION, ACTIVATION, _GAIN),
-    (ACTIVATION, _GAIN),
-)
-
-LAYER_FORWARD = (
-    _norm,
-    _qkv,
-    _attention(
-        "npu::npu_fusion_attention",
-        "FlashAttentionScore",
-        (*_QKV, _ABSENT, _ABSENT, _ABSENT, _MASK, _ABSENT),
-        (_SOFTMAX, _SOFTMAX, _ABSENT, ACTIVATION),
-        passes=1,
-    ),
-    _projection,
-    _residual,
-    _norm,
-    _up,
-    _vector("npu::npu_swiglu", "SwiGlu", (_GATES,), (_GATED,)),
-    _down,
-    _residual,
-)
-LAYER_BACKWARD = (
-    *_down_backward,
-    _vector("npu::npu_swiglu_backward", "SwiGluGrad", (_GATED, _GATES), (_GATES,)),
-    *_up_backward,
-    _norm_backward,
-    *_projection_backward,
-    _attention(
-        "npu::npu_fusion_attention_grad",
-        "FlashAttentionScoreGrad",
-        (*_QKV, ACTIVATION, _MASK, _SOFTMAX, _SOFTMAX, _ABSENT, ACTIVATION, _ABSENT),
-        (*_QKV, _ABSENT),
-        passes=2.5,
-    ),
-    *_qkv_backward,
-    _norm_backward,
-)
-ZERO_GRADIENTS = _vector("aten::zero_", "ZerosLike", (_WEIGHTS,), (_WEIGHTS,))
-EMBEDDING = _vector(
-    "aten::embedding", "GatherV2", (Tensor((VOCABULARY, HIDDEN)), TOKENS), (ACTIVATION,)
-)
-LOSS = _vector("aten::mean", "ReduceMean", (ACTIVATION,), (Tensor((1,), "FLOAT"),))
-LAYER_UPDATE = _vector(
-    "npu::npu_apply_adam_w", "ApplyAdamWV2", (_WEIGHTS, _MOMENT, _MOMENT, _WEIGHTS), ()
-)
-
-OP_TYPES = frozenset(
-    operator.op_type
-    for operator in (*LAYER_FORWARD, *LAYER_BACKWARD, ZERO_GRADIENTS, EMBEDDING, LOSS, LAYER_UPDATE)
-)
+def renamed(operator: Operator, framework_op: str, op_type: str, task_type: str) -> Operator:
+    """Return another operator that does the same work."""
+    api = f"aclnn{op_type}"
+    return replace(
+        operator, framework_op=framework_op, api=api, op_type=op_type, task_type=task_type
+    )
