@@ -3,6 +3,7 @@
 cluster = Cluster(ranks=8, slow_compute={5: 1.3})
 write_cluster("profiles/job", cluster)   # what the profiler would have left on disk
 timelines = simulate(cluster)            # what really happened
+captured = simulate_captures(cluster)    # what the files hold of it
 step_lengths_ns(cluster)                 # only how long each step took, which is cheaper
 """
 

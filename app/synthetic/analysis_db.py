@@ -1,4 +1,4 @@
-"""`analysis.db`: the vendor's step and communication summaries."""
+"""The vendor's summaries as databases: `analysis.db` and `communication_analyzer.db`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,11 +7,27 @@ from . import summaries
 from .cluster import Cluster
 from .database import Row, new_database
 from .summaries import Window
-from .timeline import RankTimeline
+from .timeline import CommunicationOp, RankTimeline
+
+_BANDWIDTH_COLUMNS = (
+    "hccl_op_name TEXT, group_name TEXT, transport_type TEXT, transit_size NUMERIC, "
+    "transit_time NUMERIC, bandwidth NUMERIC, large_packet_ratio NUMERIC, "
+    "package_size NUMERIC, count NUMERIC, total_duration NUMERIC"
+)
+_MATRIX_COLUMNS = (
+    "hccl_op_name TEXT, group_name TEXT, src_rank TEXT, dst_rank TEXT, "
+    "transport_type TEXT, transit_size NUMERIC, transit_time NUMERIC, bandwidth NUMERIC"
+)
+_TIME_COLUMNS = (
+    "hccl_op_name TEXT, group_name TEXT, start_timestamp NUMERIC, elapse_time NUMERIC, "
+    "transit_time NUMERIC, wait_time NUMERIC, synchronization_time NUMERIC, idle_time NUMERIC"
+)
 
 
 def write_analysis_db(path: Path, cluster: Cluster, timeline: RankTimeline) -> None:
-    windows = summaries.windows(timeline, cluster.step_marks)
+    """Write torch_npu's summaries, in which every row has its step."""
+    windows = summaries.windows(cluster, timeline)
+    ops = [(op, (window.label, op.kind)) for window in windows for op in window.ops]
     with new_database(path) as db:
         db.create(
             "StepTraceTime",
@@ -20,50 +36,60 @@ def write_analysis_db(path: Path, cluster: Cluster, timeline: RankTimeline) -> N
             "bubble NUMERIC, communication_not_overlapped_and_exclude_receive NUMERIC, "
             "preparing NUMERIC",
             (
-                (window.step, *(ns / 1000 for ns in summaries.step_trace_ns(window).values()))
+                (window.step, *(ns / 1000 for ns in times_ns.values()))
                 for window in windows
+                for times_ns in [summaries.step_trace_ns(window, cluster.framework)]
             ),
         )
-        if cluster.level == 0 or not timeline.communication_ops:
+        if cluster.level == 0 or not ops:
             return
         db.create(
             "CommAnalyzerBandwidth",
-            "hccl_op_name TEXT, group_name TEXT, transport_type TEXT, transit_size NUMERIC, "
-            "transit_time NUMERIC, bandwidth NUMERIC, large_packet_ratio NUMERIC, "
-            "package_size NUMERIC, count NUMERIC, total_duration NUMERIC, step TEXT, type TEXT",
-            (row for window in windows for row in _bandwidth_rows(window)),
+            f"{_BANDWIDTH_COLUMNS}, step TEXT, type TEXT",
+            ((*row, *labels) for op, labels in ops for row in _bandwidth_rows(op)),
         )
         db.create(
             "CommAnalyzerMatrix",
-            "hccl_op_name TEXT, group_name TEXT, src_rank TEXT, dst_rank TEXT, "
-            "transport_type TEXT, transit_size NUMERIC, transit_time NUMERIC, bandwidth NUMERIC, "
-            "step TEXT, type TEXT, op_name TEXT",
+            f"{_MATRIX_COLUMNS}, step TEXT, type TEXT, op_name TEXT",
             (row for window in windows for row in _matrix_rows(window)),
         )
         db.create(
             "CommAnalyzerTime",
-            "hccl_op_name TEXT, group_name TEXT, start_timestamp NUMERIC, elapse_time NUMERIC, "
-            "transit_time NUMERIC, wait_time NUMERIC, synchronization_time NUMERIC, "
-            "idle_time NUMERIC, step TEXT, type TEXT",
-            (row for window in windows for row in _time_rows(window)),
+            f"{_TIME_COLUMNS}, step TEXT, type TEXT",
+            ((*_time_row(op), *labels) for op, labels in ops),
         )
 
 
-def _time_rows(window: Window) -> Iterator[Row]:
-    for op in window.ops:
-        milliseconds = (ns / 1e6 for ns in summaries.communication_times_ns(op).values())
-        yield op.name, op.group.hash, op.start_ns / 1000, *milliseconds, window.label, op.kind
+def write_communication_analyzer_db(path: Path, cluster: Cluster, timeline: RankTimeline) -> None:
+    """Write msprof's summaries, which MindSpore copies: no steps, and the links of every op."""
+    ops = timeline.communication_ops
+    if cluster.level == 0 or not ops:
+        return
+    with new_database(path) as db:
+        bandwidths = (row for op in ops for row in _bandwidth_rows(op))
+        db.create("CommAnalyzerBandwidth", _BANDWIDTH_COLUMNS, bandwidths)
+        links = (
+            (op.name, op.group.hash, *ends, *_totals(traffic))
+            for op in ops
+            for ends, traffic in summaries.links_of(op).items()
+        )
+        db.create("CommAnalyzerMatrix", _MATRIX_COLUMNS, links)
+        db.create("CommAnalyzerTime", _TIME_COLUMNS, map(_time_row, ops))
 
 
-def _bandwidth_rows(window: Window) -> Iterator[Row]:
-    """Yield a row per packet size, each repeating the totals of its op."""
-    for op in window.ops:
-        for traffic in summaries.traffic_by_transport([op]):
-            if not traffic.pieces:
-                continue
-            totals = (*_totals(traffic), traffic.large_packet_ratio)
-            for size, packets in (traffic.size_distribution or {0: (0, 0)}).items():
-                yield op.name, op.group.hash, *totals, size, *packets, window.label, op.kind
+def _time_row(op: CommunicationOp) -> Row:
+    milliseconds = (ns / 1e6 for ns in summaries.communication_times_ns(op).values())
+    return op.name, op.group.hash, op.start_ns / 1000, *milliseconds
+
+
+def _bandwidth_rows(op: CommunicationOp) -> Iterator[Row]:
+    """Yield a row per packet size, each repeating the totals of the op."""
+    for traffic in summaries.traffic_by_transport([op]):
+        if not traffic.pieces:
+            continue
+        totals = (*_totals(traffic), traffic.large_packet_ratio)
+        for size, packets in (traffic.size_distribution or {0: (0, 0)}).items():
+            yield op.name, op.group.hash, *totals, size, *packets
 
 
 def _matrix_rows(window: Window) -> Iterator[Row]:

@@ -126,13 +126,15 @@ class Communicator:
                 continue
             op_type = calls[position].op_type
             is_p2p = op_type in POINT_TO_POINT
-            transfers, finished_ns = sent[position]
-            pieces = self._greet(position, plans[position], arrivals, last_arriver)
-            for transfer in transfers:
-                pieces += hccl.transfer_pieces(cluster, *transfer, is_p2p)
-            if position != last_finisher:
-                ends = position, last_finisher
-                pieces.append(Piece(finished_ns, end_ns, "Notify_Wait", MAIN_PLANE, *ends))
+            pieces = []
+            if is_p2p or cluster.hccl_expansion != "aiv":
+                transfers, finished_ns = sent[position]
+                pieces = self._greet(position, plans[position], arrivals, last_arriver)
+                for transfer in transfers:
+                    pieces += hccl.transfer_pieces(cluster, *transfer, is_p2p)
+                if position != last_finisher:
+                    ends = position, last_finisher
+                    pieces.append(Piece(finished_ns, end_ns, "Notify_Wait", MAIN_PLANE, *ends))
             for piece in pieces:
                 piece.start_ns += offset_ns
                 piece.end_ns += offset_ns

@@ -1,7 +1,7 @@
 """Hardware counters that agree with a kernel's duration and with the work it does."""
 
 from .cluster import CounterGroup
-from .hardware import CUBE_CORES, FREQUENCY_MHZ, PEAK_FLOPS_PER_NS, VECTOR_CORES
+from .hardware import CUBE_CORES, FREQUENCY_MHZ, PEAK_FLOPS_PER_NS, VECTOR_CORES, VECTOR_TASK_TYPES
 from .workload import Operator
 
 # The rest of a kernel's duration goes to scheduling it.
@@ -18,7 +18,7 @@ def kernel_counters(
     if group is None:
         return {}
     on_core_ns = max(1, round(duration_ns * _ON_CORE_SHARE))
-    cube_ns = 0 if operator.task_type in ("AI_VECTOR_CORE", "MIX_AIV") else on_core_ns
+    cube_ns = 0 if operator.task_type in VECTOR_TASK_TYPES else on_core_ns
     vector_ns = 0 if operator.task_type == "AI_CORE" else on_core_ns
     mac_ratio = min(1.0, round(operator.flops / PEAK_FLOPS_PER_NS / on_core_ns, 3))
 

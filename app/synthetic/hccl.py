@@ -34,8 +34,10 @@ def transfer_pieces(
     and a collective then exchanges an acknowledgement: three pieces in all, or five.
     """
     place = move.plane, move.src, move.dst
-    if move.link != "ROCE" or not cluster.rdma_sends:
+    if move.link != "ROCE":
         return [Piece(start_ns, end_ns, move.kind, *place, move.size, move.link)]
+    if not cluster.rdma_sends:
+        return [Piece(start_ns, end_ns, move.kind, *place, move.size, "ROCE", "RDMA_SEND_PAYLOAD")]
     tick = min(_DOORBELL_NS, (end_ns - start_ns) // 5)
     acknowledgement = () if is_p2p else (end_ns - 2 * tick, end_ns - tick)
     edges = start_ns, start_ns + tick, start_ns + 2 * tick, *acknowledgement, end_ns

@@ -1,6 +1,6 @@
 """What a capture says about itself and about the job."""
 
-from .cluster import Cluster
+from .cluster import Cluster, marks_steps
 from .timeline import RankTimeline
 
 _ENVIRONMENT = {
@@ -31,7 +31,7 @@ def profiler_info(cluster: Cluster, timeline: RankTimeline, form: str) -> dict[s
         "config": {
             "common_config": {
                 "activities": ["ProfilerActivity.CPU", "ProfilerActivity.NPU"],
-                "schedule": _schedule(cluster),
+                "schedule": _schedule(cluster, timeline.rank),
                 "record_shapes": True,
                 "profile_memory": True,
                 "with_stack": False,
@@ -43,7 +43,7 @@ def profiler_info(cluster: Cluster, timeline: RankTimeline, form: str) -> dict[s
                 "_aic_metrics": _AIC_METRICS[cluster.recorded_counters],
                 "_l2_cache": False,
                 "_data_simplification": True,
-                "_export_type": [form],
+                "_export_type": ["text", "db"] if form == "both" else [form],
                 "_gc_detect_threshold": None,
             },
         },
@@ -63,8 +63,8 @@ def profiler_info(cluster: Cluster, timeline: RankTimeline, form: str) -> dict[s
     }
 
 
-def _schedule(cluster: Cluster) -> dict[str, int]:
-    if not cluster.step_marks:
+def _schedule(cluster: Cluster, rank: int) -> dict[str, int]:
+    if not marks_steps(cluster, rank):
         return {}
     skipped = cluster.first_step
     return {"wait": 0, "active": cluster.steps, "warmup": 0, "repeat": 1, "skip_first": skipped}
@@ -73,20 +73,22 @@ def _schedule(cluster: Cluster) -> dict[str, int]:
 def profiler_metadata(cluster: Cluster, timeline: RankTimeline) -> dict[str, object]:
     if not cluster.metadata:
         return {"ENV_VARIABLES": _ENVIRONMENT}
+    chunks = cluster.pipeline_chunks
     groups = [
         ("group_name_0", "default_group", tuple(range(cluster.ranks))),
         *((group.name, group.role, group.ranks) for group in timeline.groups),
     ]
     return {
         "distributed_args": {
-            "tensor_model_parallel_size": 1,
+            "tensor_model_parallel_size": cluster.tensor_parallel,
             "pipeline_model_parallel_size": cluster.pipeline_stages,
             "data_parallel_size": cluster.replicas,
             "context_parallel_size": 1,
-            "expert_model_parallel_size": 1,
+            "expert_model_parallel_size": cluster.expert_parallel,
             "sequence_parallel": False,
             "rank": timeline.rank,
             "world_size": cluster.ranks,
+            **({"virtual_pipeline_model_parallel_size": chunks} if chunks > 1 else {}),
         },
         "ENV_VARIABLES": _ENVIRONMENT,
         "parallel_group_info": {

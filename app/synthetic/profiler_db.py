@@ -1,4 +1,7 @@
-"""The profiler database, in schema 1.0.0."""
+"""The profiler database, in schema 1.0.0.
+
+msprof writes most of it. torch_npu adds its own tables, while MindSpore only renames the file.
+"""
 
 import json
 import zlib
@@ -6,11 +9,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import recording
-from .cluster import Cluster
+from .cluster import Cluster, marks_steps
 from .database import Database, Row, new_database
-from .hardware import CHIP, FREQUENCY_MHZ, MISSING, NO_ID
+from .hardware import AIV_BLOCKS, CHIP, FREQUENCY_MHZ, MISSING, NO_ID, VECTOR_TASK_TYPES
 from .metadata import profiler_metadata
-from .timeline import FRAMEWORK_LEVELS, DeviceWork, Kernel, Piece, RankTimeline, Span
+from .timeline import (
+    AIV_KERNEL,
+    FRAMEWORK_LEVELS,
+    CommunicationOp,
+    DeviceWork,
+    Kernel,
+    Piece,
+    RankTimeline,
+    Span,
+)
 from .workload import describe
 
 
@@ -73,19 +85,25 @@ class _Writer:
         self._db = db
         self._cluster = cluster
         self._timeline = timeline
+        self._is_pytorch = cluster.framework == "pytorch"
         self._tasks: list[Row] = []
+        self._graph_task_ids: dict[tuple[int, int], int] = {}
         # CANN and the framework number their strings apart, so one text can have two ids.
         self._cann_strings = _Strings(0)
         self._framework_strings = _Strings(2**28)
 
     def write(self) -> None:
         self._write_session()
+        if self._is_pytorch:
+            self._write_framework_session()
         self._write_kernels()
         self._write_communication()
         self._write_tasks()
         self._write_cann_calls()
-        self._write_framework_calls()
-        self._write_memory()
+        if self._is_pytorch:
+            self._write_framework_calls()
+            self._write_allocations()
+        self._write_device_memory()
         strings = [*self._cann_strings.items(), *self._framework_strings.items()]
         self._db.create("STRING_IDS", "id INTEGER PRIMARY KEY, value TEXT", _swapped(strings))
 
@@ -94,7 +112,6 @@ class _Writer:
         device = timeline.device_id
         for table, ids in _ENUMS.items():
             db.create(table, "id INTEGER PRIMARY KEY, name TEXT", _swapped(list(ids.items())))
-        metadata = profiler_metadata(self._cluster, timeline)
         db.create(
             "META_DATA",
             "name TEXT, value TEXT",
@@ -103,13 +120,13 @@ class _Writer:
                 ("SCHEMA_VERSION_MAJOR", "1"),
                 ("SCHEMA_VERSION_MINOR", "0"),
                 ("SCHEMA_VERSION_MICRO", "0"),
-                *((name, json.dumps(value)) for name, value in metadata.items()),
             ],
         )
         host_uid = str(10**18 + zlib.crc32(timeline.host.encode()))
         db.create("HOST_INFO", "hostUid TEXT, hostName TEXT", [(host_uid, timeline.host)])
         db.create("NPU_INFO", "id INTEGER, name TEXT", [(device, CHIP)])
-        db.create("RANK_DEVICE_MAP", "rankId INTEGER, deviceId INTEGER", [(timeline.rank, device)])
+        rank = timeline.rank if self._is_pytorch else -1  # msprof does not know the rank
+        db.create("RANK_DEVICE_MAP", "rankId INTEGER, deviceId INTEGER", [(rank, device)])
         session = timeline.start_ns, timeline.end_ns
         db.create("SESSION_TIME_INFO", "startTimeNs INTEGER, endTimeNs INTEGER", [session])
         db.create(
@@ -118,15 +135,24 @@ class _Writer:
             # Out of time order, as the vendor stores them.
             [(device, at_ns, FREQUENCY_MHZ) for at_ns in reversed(session)],
         )
-        if self._cluster.step_marks:
+
+    def _write_framework_session(self) -> None:
+        db, timeline = self._db, self._timeline
+        metadata = profiler_metadata(self._cluster, timeline)
+        db.append("META_DATA", ((name, json.dumps(value)) for name, value in metadata.items()))
+        if marks_steps(self._cluster, timeline.rank):
             steps = [(step.id, step.start_ns, step.end_ns) for step in timeline.steps]
             db.create("STEP_TIME", "id INTEGER, startNs INTEGER, endNs INTEGER", steps)
 
     def _add_task(self, work: DeviceWork, task_type: str, span: Span, context_id: int) -> int:
         """Add a row of TASK, and return its globalTaskId."""
         global_id = len(self._tasks)
+        # A graph's task has one id in all its runs. Our pieces differ between runs, so they cannot.
+        if work.model_id != NO_ID and not isinstance(span, Piece):
+            key = work.connection_id, context_id
+            global_id = self._graph_task_ids.setdefault(key, global_id)
         launch = self._timeline.device_id, work.connection_id, global_id, self._timeline.pid
-        ids = self._cann_strings[task_type], context_id, work.stream_id, work.task_id, NO_ID
+        ids = self._cann_strings[task_type], context_id, work.stream_id, work.task_id, work.model_id
         self._tasks.append((span.start_ns, span.end_ns, *launch, *ids))
         return global_id
 
@@ -148,13 +174,13 @@ class _Writer:
 
     def _write_kernels(self) -> None:
         strings = self._cann_strings
-        kernels: dict[int, Kernel] = {}
+        kernels: list[tuple[int, Kernel]] = []
         for kernel in self._timeline.kernels:
-            task_type = "KERNEL_AIVEC" if kernel.task_type == "AI_VECTOR_CORE" else "KERNEL_AICORE"
+            task_type = "KERNEL_AIVEC" if kernel.task_type in VECTOR_TASK_TYPES else "KERNEL_AICORE"
             if kernel.is_mix:
                 self._add_wrapper(kernel, task_type)
             global_id = self._add_task(kernel, task_type, kernel, 0 if kernel.is_mix else NO_ID)
-            kernels[global_id] = kernel
+            kernels.append((global_id, kernel))
         self._db.create(
             "COMPUTE_TASK_INFO",
             "name INTEGER, globalTaskId INTEGER PRIMARY KEY, blockDim INTEGER, "
@@ -163,7 +189,7 @@ class _Writer:
             "outputDataTypes INTEGER, outputShapes INTEGER, attrInfo INTEGER",
             (
                 (strings[kernel.name], global_id, *self._kernel_detail(kernel))
-                for global_id, kernel in kernels.items()
+                for global_id, kernel in dict(kernels).items()
             ),
         )
         if self._cluster.recorded_counters:
@@ -172,7 +198,7 @@ class _Writer:
                 "globalTaskId INTEGER, name INTEGER, value NUMERIC",
                 (
                     (global_id, strings[name], value)
-                    for global_id, kernel in kernels.items()
+                    for global_id, kernel in kernels
                     for name, value in kernel.counters.items()
                 ),
             )
@@ -180,9 +206,18 @@ class _Writer:
     def _kernel_detail(self, kernel: Kernel) -> Row:
         tensors = *reversed(describe(kernel.inputs)), *reversed(describe(kernel.outputs))
         texts = kernel.task_type, kernel.op_type, *tensors, MISSING
+        return self._task_detail((kernel.block_dim, kernel.mix_block_dim), texts)
+
+    def _twin_row(self, op: CommunicationOp) -> Row:
+        """Add the task of an op that ran on the vector cores, and describe it as a kernel."""
+        global_id = self._add_task(op, "KERNEL_AIVEC", op, NO_ID)
+        texts = "COMMUNICATION", op.op_type, *describe(()), *describe(()), MISSING
+        return self._cann_strings[AIV_KERNEL], global_id, *self._task_detail((AIV_BLOCKS, 0), texts)
+
+    def _task_detail(self, blocks: tuple[int, int], texts: tuple[str, ...]) -> Row:
         if self._cluster.level == 0:
             return 0, 0, *(self._cann_strings[MISSING] for _ in texts)
-        return kernel.block_dim, kernel.mix_block_dim, *(self._cann_strings[text] for text in texts)
+        return *blocks, *(self._cann_strings[text] for text in texts)
 
     def _write_communication(self) -> None:
         if not self._timeline.communication_ops:
@@ -190,6 +225,7 @@ class _Writer:
         strings = self._cann_strings
         ops: list[Row] = []
         pieces: list[Row] = []
+        twins: list[Row] = []
         for op_id, op in enumerate(self._timeline.communication_ops, start=1):
             name, group = strings[op.name], strings[op.group.name]
             op_type = strings[op.op_type if self._cluster.level else MISSING]
@@ -197,10 +233,14 @@ class _Writer:
             ops.append(
                 (name, op.start_ns, op.end_ns, op.connection_id, group, op_id, 0, 0, *payload)
             )
-            self._add_wrapper(op, "AI_CORE")
+            if op.on_vector_cores:
+                twins.append(self._twin_row(op))
+            else:
+                self._add_wrapper(op, "AI_CORE")
             for context_id, piece in enumerate(op.pieces):
                 global_id = self._add_task(op, piece.hardware_type, piece, context_id)
                 pieces.append((name, global_id, *self._piece_detail(piece, group), op_id))
+        self._db.append("COMPUTE_TASK_INFO", dict.fromkeys(twins))  # a graph repeats them
         self._db.create(
             "COMMUNICATION_OP",
             "opName INTEGER, startNs INTEGER, endNs INTEGER, connectionId INTEGER, "
@@ -226,7 +266,7 @@ class _Writer:
             piece.plane,
             group,
             _NO_NOTIFY_ID if piece.link else piece.dst,
-            _RDMA_TYPES["RDMA_SEND_PAYLOAD" if piece.transport == "RDMA" else "INVALID_TYPE"],
+            _RDMA_TYPES[piece.rdma_type],
             piece.src,
             piece.dst,
             _TRANSPORT_TYPES[piece.transport],
@@ -292,7 +332,7 @@ class _Writer:
         )
         self._db.create("CONNECTION_IDS", "id INTEGER, connectionId INTEGER", connections)
 
-    def _write_memory(self) -> None:
+    def _write_allocations(self) -> None:
         timeline, strings = self._timeline, self._framework_strings
         device = timeline.device_id
         place = recording.STREAM_POINTER, device
@@ -303,7 +343,7 @@ class _Writer:
             (
                 (strings[component], use.at_ns, use.allocated, use.reserved, use.allocated, *place)
                 for use in timeline.memory_use
-                for component in recording.MEMORY_COMPONENTS
+                for component in recording.MEMORY_COMPONENTS["pytorch"]
             ),
         )
         self._db.create(
@@ -325,7 +365,10 @@ class _Writer:
                 for block in timeline.memory_blocks
             ),
         )
-        samples = list(recording.memory_samples(timeline))
+
+    def _write_device_memory(self) -> None:
+        device = self._timeline.device_id
+        samples = list(recording.memory_samples(self._timeline))
         self._db.create(
             "NPU_MEM",
             "type INTEGER, ddr NUMERIC, hbm NUMERIC, timestampNs INTEGER, deviceId INTEGER",

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import cache
 
-from .cluster import Cluster
+from .cluster import Cluster, marks_steps
 from .timeline import HostCall, MemoryBlock, RankTimeline
 from .workload import Tensor
 
 ALGORITHM = "MESH-RING"
 STREAM_POINTER = 2
-MEMORY_COMPONENTS = ("PTA", "PTA+GE")
+MEMORY_COMPONENTS = {"pytorch": ("PTA", "PTA+GE"), "mindspore": ("MindSpore", "MindSpore+GE")}
 MODULE_IDS = {"HCCL": 3, "RUNTIME": 7, "APP": 33}
 
 _LIBRARY_BYTES = {"HCCL": 400 * 2**20, "RUNTIME": 64 * 2**20}
@@ -18,7 +18,7 @@ _TORCH_TYPES = {"DT_BF16": "c10::BFloat16", "FLOAT": "float", "INT64": "long int
 
 def memory_samples(timeline: RankTimeline) -> Iterator[tuple[int, dict[str, int]]]:
     """Yield an instant at the end of each step, with the bytes that each module has reserved."""
-    peak = max(use.reserved for use in timeline.memory_use)  # reached in the first step
+    peak = max((use.reserved for use in timeline.memory_use), default=0)  # from the first step on
     for step in timeline.steps:
         yield step.end_ns, {**_LIBRARY_BYTES, "APP": peak}
 
@@ -35,7 +35,7 @@ def step_marks(cluster: Cluster, timeline: RankTimeline) -> list[HostCall]:
     return [
         HostCall(step.start_ns, step.end_ns, "op", f"ProfilerStep#{step.id}", timeline.pid)
         for step in timeline.steps
-        if cluster.step_marks
+        if marks_steps(cluster, timeline.rank)
     ]
 
 
@@ -57,4 +57,5 @@ def block_totals(block: MemoryBlock) -> Iterator[int | None]:
 
 def microseconds(nanoseconds: int) -> str:
     """Spell a time exactly: an epoch instant does not fit a double."""
-    return f"{nanoseconds // 1000}.{nanoseconds % 1000:03}"
+    sign, size = "-" * (nanoseconds < 0), abs(nanoseconds)
+    return f"{sign}{size // 1000}.{size % 1000:03}"

@@ -31,7 +31,8 @@ def step_lengths_ns(cluster: Cluster) -> dict[int, int]:
     """Return the true length of each step, by its number, without building the timelines.
 
     A step of the job ends when its last rank ends it, and the next one counts from there. The
-    first counts from when the last rank starts it.
+    first counts from when the last rank starts it. A delay can reach into the next step, so take
+    a fault's cost over all steps.
     """
     timelines = run_job(cluster, detailed=())
     edges = [max(rank.steps[0].start_ns - rank.clock_offset_ns for rank in timelines)]

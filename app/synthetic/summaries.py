@@ -4,9 +4,11 @@ They share no code with the warehouse's SQL, so each can check the other.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
+from .cluster import Cluster, marks_steps
 from .timeline import (
     FRAMEWORK_LEVELS,
     MAIN_PLANE,
@@ -18,7 +20,7 @@ from .timeline import (
 )
 
 _LARGE_PACKET_BYTES = {"HCCS": 32_000_000, "RDMA": 500_000}
-_TRANSPORT_BY_LINK = {"ON_CHIP": "LOCAL", "HCCS": "HCCS", "ROCE": "RDMA"}
+_TRANSPORT_BY_LINK = {"ON_CHIP": "LOCAL", "HCCS": "HCCS", "HCCS_SW": "HCCS", "ROCE": "RDMA"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +37,17 @@ class Window:
         return "step" if self.step is None else f"step{self.step}"
 
 
-def windows(timeline: RankTimeline, step_marks: bool) -> list[Window]:
-    if not step_marks:
-        return [Window(None, None, timeline.kernels, timeline.communication_ops)]
+def windows(cluster: Cluster, timeline: RankTimeline) -> list[Window]:
+    """Return the windows that have device work. Without marks, MindSpore calls its only one 0."""
+    if marks_steps(cluster, timeline.rank):
+        found = _marked_windows(timeline)
+    else:
+        step = 0 if cluster.framework == "mindspore" else None
+        found = [Window(step, None, timeline.kernels, timeline.communication_ops)]
+    return [window for window in found if window.kernels or window.ops]
+
+
+def _marked_windows(timeline: RankTimeline) -> list[Window]:
     by_step = {step.id: Window(step.id, step.start_ns, [], []) for step in timeline.steps}
     for kernel in timeline.kernels:
         by_step[kernel.step].kernels.append(kernel)
@@ -46,25 +56,37 @@ def windows(timeline: RankTimeline, step_marks: bool) -> list[Window]:
     return list(by_step.values())
 
 
-def step_trace_ns(window: Window) -> dict[str, int]:
+def step_trace_ns(window: Window, framework: str) -> dict[str, int]:
     """Return the columns of `StepTraceTime` after the step, in order."""
     work: list[Span] = [*window.kernels, *window.ops]
     first_ns = min(span.start_ns for span in work)
-    span_ns = max(span.end_ns for span in work) - first_ns
+    span_ns = _extent_ns(work)
     computing = _covered_ns(window.kernels)
     communication = _covered_ns(window.ops)
     busy = _covered_ns(work)
+    if framework == "mindspore":  # its stage runs from the first communication op to the last
+        bubble = sum(op.duration_ns for op in window.ops if op.kind == "p2p")
+        stage = _extent_ns(window.ops) - bubble
+    else:  # torch_npu never counts `hcom_batchSendRecv`
+        bubble = sum(op.duration_ns for op in window.ops if op.op_type == "hcom_receive_")
+        stage = span_ns - bubble
     return {
         "computing": computing,
         "communication_not_overlapped": busy - computing,
         "overlapped": computing + communication - busy,
         "communication": communication,
         "free": span_ns - busy,
-        "stage": span_ns,
-        "bubble": 0,  # the vendor counts only `hcom_receive`, never `hcom_batchSendRecv`
-        "communication_not_overlapped_and_exclude_receive": busy - computing,
+        "stage": stage,
+        "bubble": bubble,
+        "communication_not_overlapped_and_exclude_receive": busy - computing - bubble,
         "preparing": 0 if window.start_ns is None else first_ns - window.start_ns,
     }
+
+
+def _extent_ns(spans: Sequence[Span]) -> int:
+    if not spans:
+        return 0
+    return max(span.end_ns for span in spans) - min(span.start_ns for span in spans)
 
 
 def _covered_ns(spans: Iterable[Span]) -> int:
@@ -79,7 +101,7 @@ def with_waits(timeline: RankTimeline) -> Iterator[tuple[Kernel | CommunicationO
     """Yield the rows of the kernel details, each with its gap to the row before, on any stream."""
     rows: list[Kernel | CommunicationOp] = [*timeline.kernels, *timeline.communication_ops]
     rows.sort(key=lambda row: row.start_ns)
-    previous_end_ns = rows[0].start_ns
+    previous_end_ns = rows[0].start_ns if rows else 0
     for row in rows:
         yield row, max(0, row.start_ns - previous_end_ns)
         previous_end_ns = row.end_ns
@@ -102,9 +124,24 @@ def op_durations(timeline: RankTimeline) -> dict[tuple[str, str], list[int]]:
     return dict(sorted(durations.items(), key=lambda entry: -sum(entry[1])))
 
 
+def _joined_pieces(op: CommunicationOp) -> Iterator[Piece]:
+    """Yield an op's pieces, with each RDMA transfer as one piece and no bare RDMA signal.
+
+    The vendor times a payload up to the end of the fourth piece after it; in a point-to-point op,
+    the second.
+    """
+    pieces = iter(op.pieces)
+    for piece in pieces:
+        if piece.kind != "RDMASend":
+            yield piece
+        elif piece.rdma_type == "RDMA_SEND_PAYLOAD":
+            *_, last = islice(pieces, 2 if op.kind == "p2p" else 4)
+            yield replace(piece, end_ns=last.end_ns)
+
+
 def communication_times_ns(op: CommunicationOp) -> dict[str, int]:
     """Split an op's duration as the vendor does, by looking at its main plane alone."""
-    main = [piece for piece in op.pieces if piece.plane == MAIN_PLANE]
+    main = [piece for piece in _joined_pieces(op) if piece.plane == MAIN_PLANE]
     transfers = [piece for piece in main if piece.link not in (None, "ON_CHIP")]
     waits = [piece for piece in main if piece.kind == "Notify_Wait"]
     first_transfer_ns = min((piece.start_ns for piece in transfers), default=op.end_ns)
@@ -159,10 +196,10 @@ def traffic_by_transport(ops: Iterable[CommunicationOp]) -> list[Traffic]:
     """Return traffic for each of the vendor's five transports. SDMA repeats the on-node links."""
     traffic = {name: Traffic(name) for name in ("RDMA", "HCCS", "PCIE", "SDMA", "SIO")}
     for op in ops:
-        for piece in op.pieces:
+        for piece in _joined_pieces(op):
             if piece.link == "ROCE":
                 traffic["RDMA"].pieces.append(piece)
-            elif piece.link == "HCCS":
+            elif piece.link in ("HCCS", "HCCS_SW"):
                 traffic["HCCS"].pieces.append(piece)
                 traffic["SDMA"].pieces.append(piece)
     return list(traffic.values())
@@ -179,16 +216,23 @@ class MatrixEntry:
     op_name: str  # the op shown as an example; empty in a total
 
 
+def links_of(op: CommunicationOp) -> dict[tuple[int, int], Traffic]:
+    """Return an op's traffic by the positions of its source and its target."""
+    links: dict[tuple[int, int], Traffic] = {}
+    for piece in _joined_pieces(op):
+        if piece.link:
+            traffic = Traffic(_TRANSPORT_BY_LINK[piece.link])
+            links.setdefault((piece.src, piece.dst), traffic).pieces.append(piece)
+    return links
+
+
 def link_matrix(window: Window) -> Iterator[MatrixEntry]:
     """Yield each link's total per op type and group, and its fastest and slowest single ops."""
     links: dict[tuple[str, str, str, int, int], dict[str, Traffic]] = defaultdict(dict)
     for op in window.ops:
         family = op.kind, op.op_type.split("_")[1].lower(), op.group.hash
-        for piece in op.pieces:
-            if piece.link:
-                by_op = links[*family, piece.src, piece.dst]
-                transport = _TRANSPORT_BY_LINK[piece.link]
-                by_op.setdefault(op.name, Traffic(transport)).pieces.append(piece)
+        for ends, traffic in links_of(op).items():
+            links[*family, *ends][op.name] = traffic
 
     for (kind, op_type, group_hash, src, dst), by_op in links.items():
         ranked = sorted(by_op.items(), key=lambda entry: -entry[1].bandwidth)

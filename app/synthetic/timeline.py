@@ -7,6 +7,7 @@ from .hardware import NO_ID
 from .workload import Tensor
 
 FRAMEWORK_LEVELS = ("op", "queue")
+AIV_KERNEL = "AivKernel"
 MAIN_PLANE = 1
 POINT_TO_POINT = ("hcom_batchSendRecv_", "hcom_send_", "hcom_receive_")
 
@@ -110,7 +111,7 @@ class Piece(Span):
     dst: int
     size: int = 0
     link: str | None = None  # `ON_CHIP`, `HCCS`, `HCCS_SW` or `ROCE`; None if nothing is sent
-    rdma_type: str = "INVALID_TYPE"  # of an `RDMASend`: `RDMA_SEND_PAYLOAD` or `RDMA_SEND_NOTIFY`
+    rdma_type: str = "INVALID_TYPE"  # over `ROCE`: `RDMA_SEND_PAYLOAD` or `RDMA_SEND_NOTIFY`
 
     @property
     def transport(self) -> str:
@@ -143,6 +144,11 @@ class CommunicationOp(DeviceWork):
     @property
     def kind(self) -> str:
         return "p2p" if self.op_type in POINT_TO_POINT else "collective"
+
+    @property
+    def on_vector_cores(self) -> bool:
+        """Whether one `AivKernel` did all of the op, so that it has no pieces."""
+        return not self.pieces
 
 
 @dataclass(slots=True)

@@ -8,12 +8,26 @@ from . import recording
 from .cluster import Cluster
 from .hardware import FREQUENCY_MHZ, NO_ID
 from .recording import microseconds
-from .timeline import FRAMEWORK_LEVELS, CommunicationOp, DeviceWork, HostCall, RankTimeline, Span
+from .timeline import (
+    AIV_KERNEL,
+    FRAMEWORK_LEVELS,
+    CommunicationOp,
+    DeviceWork,
+    HostCall,
+    RankTimeline,
+    Span,
+)
 
 _Event = dict[str, object]
 _Track = tuple[int, int]
 
-_SORT_INDEXES = {"Python": 0, "CANN": 7, "Ascend Hardware": 13, "AI Core Freq": 14, "HCCL": 15}
+# Each framework's process, its sort index, and the name of the flows from it to the device.
+_FRAMEWORKS = {
+    "pytorch": ("Python", 0, "torch_to_npu"),
+    "mindspore": ("MindSpore", 1, "mindspore_to_npu"),
+}
+_MINDSPORE_PID = 1
+_SORT_INDEXES = {"CANN": 7, "Ascend Hardware": 13, "AI Core Freq": 14, "HCCL": 15}
 _CANN_PREFIXES = {"acl": "AscendCL", "node": "Node", "hccl": "Hccl", "runtime": "Runtime"}
 _CANN_MODES = {"acl": "ACL_OP", "node": "launch", "hccl": "master", "runtime": "runtime"}
 _NO_NOTIFY_ID = 2**64 - 1
@@ -27,11 +41,14 @@ class _Trace:
     def __init__(self, cluster: Cluster, timeline: RankTimeline) -> None:
         self._cluster = cluster
         self._timeline = timeline
-        # The vendor packs the process, the layer and the device into one number.
-        self._pids = {
+        self._is_pytorch = cluster.framework == "pytorch"
+        self._framework, sort_index, self._framework_flow = _FRAMEWORKS[cluster.framework]
+        self._sort_indexes = {self._framework: sort_index} | _SORT_INDEXES
+        # msprof packs the process, the layer and the device into one number.
+        self._pids = {self._framework: timeline.pid if self._is_pytorch else _MINDSPORE_PID} | {
             process: timeline.pid << 10 | index << 5 | timeline.device_id % 32
             for process, index in _SORT_INDEXES.items()
-        } | {"Python": timeline.pid}
+        }
         self._thread_names: dict[_Track, str] = {}
         self._launches: dict[int | None, HostCall] = {}
         self._dispatches: dict[int | None, HostCall] = {}
@@ -59,13 +76,14 @@ class _Trace:
         return self._track("Ascend Hardware", work.stream_id, f"Stream {work.stream_id}")
 
     def _framework_call(self, call: HostCall) -> Iterator[_Event]:
-        track = self._thread("Python", call)
+        track = self._thread(self._framework, call)
         if call.level == "op":
             self._dispatches[call.connection_id] = call
             args: _Event = {"Sequence number": -1, "Fwd thread id": 0}
             if call.inputs:
                 args["Input Dims"], args["Input type"] = recording.framework_inputs(call.inputs)
-            yield _slice(call.name, track, call, args) | {"cat": "cpu_op"}
+            event = _slice(call.name, track, call, args)
+            yield event | {"cat": "cpu_op"} if self._is_pytorch else event
             return
         category, phase = ("enqueue", "s") if call.name == "Enqueue" else ("dequeue", "f")
         args = {"correlation_id": call.connection_id}
@@ -102,7 +120,7 @@ class _Trace:
         self, name: str, work: DeviceWork, span: Span, hardware_type: str, context_id: int
     ) -> _Event:
         args = {
-            "Model Id": NO_ID,
+            "Model Id": work.model_id,
             "Task Type": hardware_type,
             "Physic Stream Id": work.stream_id,
             "Task Id": work.task_id,
@@ -120,8 +138,8 @@ class _Trace:
         yield _flow("s", *flow, self._thread("CANN", launch), launch)
         yield _flow("f", *flow, track, work)
         if dispatch := self._dispatches.get(work.connection_id):
-            framework_flow = "torch_to_npu", "async_npu", work.start_ns
-            yield _flow("s", *framework_flow, self._thread("Python", dispatch), dispatch)
+            framework_flow = self._framework_flow, "async_npu", work.start_ns
+            yield _flow("s", *framework_flow, self._thread(self._framework, dispatch), dispatch)
             yield _flow("f", *framework_flow, track, work)
 
     def _communication(self) -> Iterator[_Event]:
@@ -134,15 +152,17 @@ class _Trace:
             for op in ops:
                 args = {
                     "connection_id": op.connection_id,
-                    "model id": NO_ID,
+                    "model id": op.model_id,
                     "data_type": "BFP16",
                     "alg_type": recording.ALGORITHM,
                     "count": op.count,
                 }
                 yield _slice(op.name, track, op, args)
                 yield from self._arrows_to(op, track)
+                if op.on_vector_cores:
+                    yield self._task(AIV_KERNEL, op, op, "AI_VECTOR_CORE", NO_ID)
                 yield from self._pieces(op, first_tid=tid + 1)
-            tid += 2 + max(piece.plane for op in ops for piece in op.pieces)
+            tid += 2 + max((piece.plane for op in ops for piece in op.pieces), default=0)
 
     def _pieces(self, op: CommunicationOp, first_tid: int) -> Iterator[_Event]:
         for context_id, piece in enumerate(op.pieces):
@@ -163,7 +183,7 @@ class _Trace:
                 "data type": piece.data_type,
                 "link type": piece.link or "INVALID_TYPE",
                 "bandwidth(GB/s)": piece.size / piece.duration_ns if piece.link else 0.0,
-                "model id": NO_ID,
+                "model id": op.model_id,
             }
             track = self._track("HCCL", first_tid + piece.plane, f"Plane {piece.plane}")
             yield _slice(piece.kind, track, piece, args)
@@ -176,10 +196,10 @@ class _Trace:
     def _track_names(self) -> Iterator[_Event]:
         """Yield these last: in real traces too, a name can follow the events that it names."""
         for process, pid in self._pids.items():
-            label = "CPU" if process in ("Python", "CANN") else "NPU"
+            label = "CPU" if process in (self._framework, "CANN") else "NPU"
             yield _metadata("process_name", (pid, 0), name=process)
             yield _metadata("process_labels", (pid, 0), labels=label)
-            yield _metadata("process_sort_index", (pid, 0), sort_index=_SORT_INDEXES[process])
+            yield _metadata("process_sort_index", (pid, 0), sort_index=self._sort_indexes[process])
         for track, name in self._thread_names.items():
             yield _metadata("thread_name", track, name=name)
             yield _metadata("thread_sort_index", track, sort_index=track[1])

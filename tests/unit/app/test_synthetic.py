@@ -1,15 +1,12 @@
 """The generator's timelines are physically consistent, and its files look like the vendor's."""
 
-import csv
 import json
-import sqlite3
 from collections import defaultdict
-from contextlib import closing
 from dataclasses import replace
-from decimal import Decimal
 from itertools import pairwise
 
 import pytest
+from support.generated import OUTPUT, nanoseconds, query, read_csv
 from support.readers import DATA, needs_samples
 
 from rankhouse.synthetic import (
@@ -21,14 +18,8 @@ from rankhouse.synthetic import (
     write_msprof_cluster,
 )
 
-OUTPUT = "ASCEND_PROFILER_OUTPUT"
 SMALL = Cluster(ranks=2, steps=2)
 PIPELINED = Cluster(ranks=12, ranks_per_host=2, pipeline_stages=3, steps=2, clock_skew_ns=10**7)
-
-
-def query(path, sql):
-    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
-        return connection.execute(sql).fetchall()
 
 
 def columns_by_table(path):
@@ -39,15 +30,6 @@ def columns_by_table(path):
         if name not in ("depth", "waitNs"):  # MindStudio Insight added these to one sample
             columns[table].append((name, declared_type))
     return dict(columns)
-
-
-def read_csv(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def nanoseconds(microseconds):
-    return int(Decimal(str(microseconds)) * 1000)
 
 
 def computing_ns(timeline):
@@ -175,8 +157,9 @@ def test_both_forms_state_the_simulated_times_to_the_nanosecond(tmp_path, option
         "JOIN TASK USING (globalTaskId) JOIN STRING_IDS ON id = name",
     )
     in_csv = {
-        (row["Name"], nanoseconds(row["Start Time(us)"]), nanoseconds(row["Duration(us)"]))
+        (name, nanoseconds(row["Start Time(us)"]), nanoseconds(row["Duration(us)"]))
         for row in read_csv(text / "kernel_details.csv")
+        for name in [row["Name"].split("/")[-1]]  # MindSpore puts the launch op first
     }
     in_trace = {
         (event["name"], nanoseconds(event["ts"]), nanoseconds(event["dur"]))
