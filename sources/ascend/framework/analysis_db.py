@@ -56,7 +56,7 @@ def read_communication(db: Database) -> Batches:
             sum(count) AS count,
             max(transport_type IN {ON_NODE_LINKS}) OVER (PARTITION BY {op}) AS has_links
         FROM CommAnalyzerBandwidth WHERE transit_size > 0 AND {_NOT_A_TOTAL}
-        GROUP BY {op}, transport_type
+        GROUP BY {op}, transport_type ORDER BY {op}, transport_type LIMIT -1
     )"""
     packets = {"packets": integer("count"), "large_packet_ratio": real("large_packet_ratio")}
     own_link = "WHERE transport_type != 'SDMA' OR NOT has_links"

@@ -64,8 +64,8 @@ def read_counters(
     columns = db.columns(METRICS)
     counters = {name: real(name) for name in columns if name not in _NOT_COUNTERS}
     check_counter_count(len(counters), db.path)
-    order = "ORDER BY start_time, rowid LIMIT -1" if "start_time" in columns else ""
-    source = f"(SELECT * FROM {METRICS} {order})"
+    order = "start_time, rowid" if "start_time" in columns else "rowid"
+    source = f"(SELECT * FROM {METRICS} ORDER BY {order} LIMIT -1)"
     order_suffices = covers_all_tasks and ids.batch
     execution_times = None if order_suffices else _execution_times(db, ids, source)
     fields = TASK_IDS | _START | {"end": integer("end_time", scale=1)} | counters

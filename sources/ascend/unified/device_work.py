@@ -125,7 +125,10 @@ def read_communication_pieces(db: UnifiedDatabase, *, with_times: bool = False) 
     fields = ids | {name: integer(name) for name in others}
     if with_times and db.has("TASK"):
         fields |= SPAN
-        source = f"(SELECT p.*, startNs, endNs FROM {table} p JOIN TASK USING (globalTaskId))"
+        source = f"""(
+            SELECT piece.*, startNs, endNs FROM {table} AS piece JOIN TASK USING (globalTaskId)
+            ORDER BY piece.rowid, TASK.rowid LIMIT -1
+        )"""
     else:
         fields |= _TASK_KEY
         source = None

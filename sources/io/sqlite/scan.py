@@ -81,7 +81,8 @@ class Database(SqliteFile):
     ) -> Iterator[dict[str, pa.Array]]:
         """Yield the fields in stored order. An absent optional column is all NULL.
 
-        `source` is a query over the table to read in its place.
+        `tail` is a WHERE clause. `source` is a query over the table to read in its place, and
+        must state its own order.
         """
         if not self.has_rows(table):
             return
@@ -93,8 +94,10 @@ class Database(SqliteFile):
             self.notes.loss(self.path, f"{table} is skipped: {error.cause}")
             return
         present = {key: fields[key] for key in found}
-        query = f"{source or table} {tail}".strip()
-        for batch in self._typed_batches(table, present, found, query):
+        query = f"{source} {tail}" if source else f"{table} NOT INDEXED {tail}"
+        order = "" if source else f"ORDER BY {self._stored_order(table)}"
+        is_whole = not (source or tail)
+        for batch in self._typed_batches(table, present, found, query, order, is_whole=is_whole):
             arrays, length = dict(zip(found, batch, strict=True)), len(batch[0])
             yield {
                 key: self._valid(arrays[key]) if key in found else pa.nulls(length, f.kind.type)
@@ -105,6 +108,12 @@ class Database(SqliteFile):
         """Whether the table is there, but the column is not."""
         present = {name.lower() for name in self.columns(table)}
         return bool(present) and present.isdisjoint(map(str.lower, field.names))
+
+    def _stored_order(self, table: str) -> str:
+        """Name the key by which a table is stored. A covering index would give another order."""
+        # Only a table without row ids is itself an index.
+        key = [_quoted(name) for _, _, name in self.rows(f"PRAGMA index_info({table})")]
+        return ", ".join(key) or "_rowid_"
 
     def _locate(self, columns: list[str], fields: Mapping[str, Field]) -> dict[str, str]:
         present = {name.lower(): name for name in columns}
@@ -120,21 +129,29 @@ class Database(SqliteFile):
         return found
 
     def _typed_batches(
-        self, table: str, fields: Mapping[str, Field], columns: Mapping[str, str], source: str
+        self,
+        table: str,
+        fields: Mapping[str, Field],
+        columns: Mapping[str, str],
+        source: str,
+        order: str,
+        *,
+        is_whole: bool,
     ) -> Iterator[list[pa.Array]]:
         """Try three ways of reading, fastest first. Each goes on where the one before gave up."""
         delivered = 0
 
         def query(expression: Callable[[Field, str], str]) -> str:
             values = ", ".join(expression(field, columns[key]) for key, field in fields.items())
-            rest = f" LIMIT -1 OFFSET {delivered}" if delivered else ""
-            return f"SELECT {values} FROM {source}{rest}"
+            # Without a LIMIT, SQLite may drop the order of a subquery.
+            return f"SELECT {values} FROM {source} {order} LIMIT -1 OFFSET {delivered}"
 
-        with suppress(UnusualPagesError):
-            for batch in self._decode_pages(source, fields, columns):
-                delivered += len(batch[0])
-                yield batch
-            return
+        if is_whole and not any(field.needs_sql for field in fields.values()):
+            with suppress(UnusualPagesError):
+                for batch in self._decode_pages(table, fields, columns):
+                    delivered += len(batch[0])
+                    yield batch
+                return
         with suppress(_MixedTypesError):
             for batch in self._execute(fields, query(_plain)):
                 _check_instants(fields, batch)
@@ -147,8 +164,6 @@ class Database(SqliteFile):
     def _decode_pages(
         self, source: str, fields: Mapping[str, Field], columns: Mapping[str, str]
     ) -> Iterator[list[pa.Array]]:
-        if not self.has(source) or any(f.needs_sql for f in fields.values()):
-            raise UnusualPagesError("a query, not just numeric columns of a table")
         declared = [
             (_quoted(name), kind.upper(), is_key)
             for _, name, kind, _, _, is_key, _ in self.rows(f"PRAGMA table_xinfo({source})")

@@ -122,3 +122,18 @@ def test_a_damaged_page_is_an_error_and_never_a_shorter_table(tmp_path, seed):
     path.write_bytes(content)
     with pytest.raises(SourceError, match="corrupt"):
         assert len(scan(path)) == len(expected)
+
+
+@pytest.mark.parametrize("storage", ["", "WITHOUT ROWID"])
+def test_a_scan_that_resumes_beside_a_covering_index_gives_each_row_once(tmp_path, storage):
+    path, count = tmp_path / "indexed.db", 3000
+    expected = [(n, count - n) for n in range(count - 1)] + [(count - 1, None)]
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("PRAGMA page_size = 512")
+        db.execute(f"CREATE TABLE t (id INTEGER PRIMARY KEY, whole, wide TEXT) {storage}")
+        db.executemany("INSERT INTO t VALUES (?, ?, 'padding')", expected)
+        db.execute("UPDATE t SET whole = 'N/A' WHERE whole IS NULL")  # stops the page decoder
+        db.execute("CREATE INDEX backwards ON t (whole, id)")
+    with closing(Database(path, Notes(), tmp_path)) as db:
+        batches = db.scan("t", {"id": integer("id"), "whole": integer("whole")})
+        assert as_rows(batch.values() for batch in batches) == expected
