@@ -96,7 +96,7 @@ def _is_plain_array(path: Path) -> bool:
 
 def _write_plain_array(path: Path, target: Path) -> None:
     """Copy the array of events as UTF-8, out of the object that some tools wrap it in."""
-    chunks = text_chunks(path)
+    chunks = text_chunks(path, limits.TRACE_BYTES)
     text = next(chunks)
     if wrapper := _WRAPPER.match(text):
         text = text[wrapper.end() :]

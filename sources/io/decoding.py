@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rankhouse.sources.io import limits
+from rankhouse.sources.io.compression import open_unpacked
 from rankhouse.sources.io.errors import LimitError, SourceError
 
 CHUNK_BYTES = 4 * 2**20
@@ -40,15 +41,17 @@ def guess_encoding(chunk: bytes) -> str:
     return best.encoding if best else "utf_8"
 
 
-def text_chunks(path: Path) -> Iterator[str]:
-    """Yield the text in pieces, with every kind of line end turned into a line feed."""
+def text_chunks(path: Path, max_bytes: int | None = None) -> Iterator[str]:
+    """Yield the text in pieces, unzipped, with every kind of line end turned into a line feed."""
     decoder: codecs.IncrementalDecoder | None = None
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     line, is_first = 1, True
-    with path.open("rb") as file:
+    with open_unpacked(path) as file:
         while chunk := file.read(CHUNK_BYTES):
+            if max_bytes is not None and file.tell() > max_bytes:
+                raise LimitError(path, f"unpacks to more than the limit of {max_bytes:,} bytes")
             if decoder is None and (b"\0" in chunk[:4] or not chunk.isascii()):
-                decoder = codecs.getincrementaldecoder(guess_encoding(chunk + file.peek()))()
+                decoder = codecs.getincrementaldecoder(guess_encoding(chunk + file.peek(1)))()
             try:
                 text = newlines.decode(decoder.decode(chunk) if decoder else chunk.decode())
             except UnicodeError as error:
@@ -75,7 +78,7 @@ def check_size(path: Path, max_bytes: int) -> None:
 
 def read_text(path: Path, max_bytes: int) -> str:
     check_size(path, max_bytes)
-    return "".join(text_chunks(path))
+    return "".join(text_chunks(path, max_bytes))
 
 
 def line_blocks(path: Path) -> Iterator[tuple[int, str]]:

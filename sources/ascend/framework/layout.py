@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from rankhouse.sources.ascend.roles import Files, Role, ascend_source
+from rankhouse.sources.io.compression import GZ, unzipped_name
 from rankhouse.sources.io.folders import Listing
 from rankhouse.sources.source import Source
 
 OUTPUT_FOLDER = "ASCEND_PROFILER_OUTPUT"
 SUFFIXES = {"_ascend_pt": "pytorch", "_ascend_ms": "mindspore"}
 _PROFILER_DB = re.compile(r"ascend_(pytorch|mindspore)_profiler(?:_(\d{1,9}))?\.db", re.IGNORECASE)
-_PROFILER_INFO = re.compile(r"profiler_info(?:_(\d{1,9}))?\.json", re.IGNORECASE)
+_PROFILER_INFO = re.compile(rf"profiler_info(?:_(\d{{1,9}}))?\.json{GZ}", re.IGNORECASE)
 _COPY_MARK = re.compile(r"([ _-]*(\(\d+\)|copy( \d+)?|副本))+(?=\.\w+$)", re.IGNORECASE)
 _OUTPUT_FILES = {
     "analysis.db": Role.ANALYSIS_DB,
@@ -27,7 +28,7 @@ _OUTPUT_FILES = {
     "trace_view.json": Role.TRACE,
 }
 _TEXT_OUTPUT = re.compile(
-    r"kernel_details\.csv|step_trace_time\.csv|trace_view\.json", re.IGNORECASE
+    rf"(kernel_details\.csv|step_trace_time\.csv|trace_view\.json){GZ}", re.IGNORECASE
 )
 # A database stays the same capture when another rank's is copied into its folder, or taken out.
 _rank_source = partial(ascend_source, identifying_role=Role.PROFILER_DB)
@@ -43,7 +44,7 @@ def holds_output(folder: Listing) -> bool:
 
 def holds_rank_info(folder: Listing) -> bool:
     """Whether it has the info file of exactly one rank. With several, it is a job's folder."""
-    return len(list(folder.matches(_PROFILER_INFO))) == 1
+    return len({unzipped_name(path.name) for path, _ in folder.matches(_PROFILER_INFO)}) == 1
 
 
 def is_rank_folder(folder: Listing) -> bool:
@@ -97,11 +98,17 @@ def rank_sources(folder: Listing, output: Listing, job_folder: Path) -> list[Sou
     return [_rank_source(folder.path, job_folder, files, rank=rank, framework=framework)]
 
 
+def original_name(path: Path) -> str:
+    """Return the name in lower case, without `.gz` or a mark such as ` (1)`."""
+    name = _COPY_MARK.sub("", unzipped_name(path.name)).lower()
+    return f"{name}.gz" if path.name.endswith(".db.gz") else name  # SQLite cannot stream one
+
+
 def _by_original_name(*folders: Listing) -> dict[str, Path]:
-    """Index files by their name without a mark such as ` (1)`. An original wins over its copy."""
+    """Index files by `original_name`. An original wins over its copy, and plain over gzipped."""
     paths = [folder.path / name for folder in folders for name in folder.files]
-    paths.sort(key=lambda path: not _COPY_MARK.search(path.name))
-    return {_COPY_MARK.sub("", path.name).lower(): path for path in paths}
+    paths.sort(key=lambda path: (not _COPY_MARK.search(unzipped_name(path.name)), path.suffix != ".gz"))
+    return {original_name(path): path for path in paths}
 
 
 def _number(digits: str | None) -> int | None:

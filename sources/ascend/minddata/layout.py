@@ -5,15 +5,17 @@ from collections import defaultdict
 from pathlib import Path
 
 from rankhouse.sources.ascend.roles import Files, Role, ascend_source
+from rankhouse.sources.io.compression import GZ
 from rankhouse.sources.io.folders import Listing
 from rankhouse.sources.source import Source
 
+_RANK = r"(\d{1,9})"
 # Where a rank has both kinds of a file, the later one here wins.
 _PIPELINE_FILES = (
-    (Role.QUEUE, re.compile(r"dataset_iterator_profiling_(\d{1,9})\.txt")),
-    (Role.QUEUE, re.compile(r"device_queue_profiling_(\d{1,9})\.txt")),
-    (Role.GET_NEXT, re.compile(r"minddata_getnext_profiling_(\d{1,9})\.txt")),
-    (Role.GET_NEXT, re.compile(r"minddata_aicpu_(\d{1,9})\.txt")),
+    (Role.QUEUE, re.compile(rf"dataset_iterator_profiling_{_RANK}\.txt{GZ}")),
+    (Role.QUEUE, re.compile(rf"device_queue_profiling_{_RANK}\.txt{GZ}")),
+    (Role.GET_NEXT, re.compile(rf"minddata_getnext_profiling_{_RANK}\.txt{GZ}")),
+    (Role.GET_NEXT, re.compile(rf"minddata_aicpu_{_RANK}\.txt{GZ}")),
 )
 
 
@@ -21,7 +23,7 @@ def pipeline_sources(folder: Listing, reached_as: Path) -> list[Source]:
     """Return one source for each rank that has data-pipeline files in this folder."""
     by_rank: dict[int, Files] = defaultdict(dict)
     for role, pattern in _PIPELINE_FILES:
-        for path, name in folder.matches(pattern):
+        for path, name in reversed(list(folder.matches(pattern))):  # plain wins over gzipped
             by_rank[int(name[1])][role] = (path,)
     return [
         ascend_source(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rankhouse.schemas.errors import Problem
 from rankhouse.sources.ascend.roles import Files, Role, ascend_source
+from rankhouse.sources.io.compression import GZ
 from rankhouse.sources.io.errors import SourceError
 from rankhouse.sources.io.folders import Listing
 from rankhouse.sources.source import Source
@@ -15,10 +16,10 @@ OUTPUT_FOLDER = "mindstudio_profiler_output"
 DEVICE_FOLDER = re.compile(r"device_(\d{1,9})")
 _UNIFIED_DB = re.compile(r"msprof(_\d+)?\.db")
 _SIDE_FILES = {
-    Role.DEVICE_INFO: re.compile(r"info\.json(\.\d+)?"),
-    Role.SAMPLE: re.compile(r"sample\.json"),
-    Role.START_INFO: re.compile(r"start_info(\.\d+)?"),
-    Role.END_INFO: re.compile(r"end_info(\.\d+)?"),
+    Role.DEVICE_INFO: re.compile(rf"info\.json(\.\d+)?{GZ}"),
+    Role.SAMPLE: re.compile(rf"sample\.json{GZ}"),
+    Role.START_INFO: re.compile(rf"start_info(\.\d+)?{GZ}"),
+    Role.END_INFO: re.compile(rf"end_info(\.\d+)?{GZ}"),
 }
 _DEVICE_DATABASES = {
     Role.ASCEND_TASK_DB: "ascend_task.db",
@@ -32,7 +33,8 @@ _CLUSTER_DATABASES = {
 }
 _EXPORTS = {
     role: re.compile(
-        rf"{kind}(?P<ids>(_\d{{1,10}})*)(_slice_(?P<slice>\d+))?(_(?P<time>\d{{14,17}}))?\.csv",
+        rf"{kind}(?P<ids>(_\d{{1,10}})*)(_slice_(?P<slice>\d+))?"
+        rf"(_(?P<time>\d{{14,17}}))?\.csv{GZ}",
         re.IGNORECASE,
     )
     for role, kind in (
@@ -135,7 +137,7 @@ def _exports(folder: Listing, problems: list[Problem]) -> Files:
 
 def _newest_export(exports: list[_Export], problems: list[Problem]) -> list[Path]:
     """Return the newest export: one whole file, or slice 0 and the slices that are no older."""
-    exports = sorted(exports, key=lambda export: (export.time, export.slice is None))
+    exports = sorted(exports, key=lambda e: (e.time, e.slice is None, e.path.suffix != ".gz"))
     first = next((export for export in reversed(exports) if not export.slice), None)
     if first and first.slice is None:
         return [first.path]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rankhouse.sources.io.compression import unzipped_name
 from rankhouse.sources.io.csv.layout import Field, Kind, Layout
 from rankhouse.sources.io.csv.reader import Rows, read_csv
 from rankhouse.sources.io.errors import Notes
@@ -59,7 +60,7 @@ def rows_of_device(rows: Rows, device: int | None, notes: Notes) -> pl.DataFrame
 
 def ids_in_name(rows: Rows) -> list[pl.Expr]:
     """Return the model and iteration that an old per-device file has only in its name."""
-    named = _OLD_NAME.fullmatch(rows.path.stem)
+    named = _OLD_NAME.fullmatch(Path(unzipped_name(rows.path.name)).stem)
     if not named or "device" in rows.header.places or "_slice_" in named[0][: named.start(2)]:
         return []
     return [
