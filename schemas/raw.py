@@ -109,7 +109,7 @@ COMMUNICATION_PIECES = _raw(
 
 ITERATIONS = _raw(
     "_iterations",
-    "One row per iteration of a model, from a cluster import.",
+    "One row per iteration of a model, as the device ran it.",
     ("model_id", "iteration_id"),
     *c.ITERATION,
     *c.EXTENT,

@@ -95,7 +95,10 @@ MEMORY_RECORDS = _recorded(
     "memory_records",
     "One row per reading of device memory. Components overlap: never add them up.",
     (),
-    text("component", "PTA (framework), GE (graph engine), PTA+GE, APP (process) or DEVICE."),
+    text(
+        "component",
+        "PTA or MindSpore (framework), GE (graph engine), their sum, APP (process) or DEVICE.",
+    ),
     c.TIME,
     _ALLOCATED,
     _RESERVED,
@@ -134,6 +137,56 @@ GRAPH_MEMORY = _recorded(
     c.TIME,
     _ALLOCATED,
     _RESERVED,
+)
+
+OPERATOR_DETAILS = _recorded(
+    "operator_details",
+    "One row per call of a framework op in operator_details.csv. Calls nest, so add up only the "
+    "`self` times. MindSpore records no times here.",
+    ("seq",),
+    c.SEQ,
+    c.API_NAME,
+    c.INPUT_SHAPES,
+    text("call_stack", "Python frames, innermost first, with `;` between. Needs with_stack."),
+    integer("host_self_ns", "Host time, without the ops that it called."),
+    integer("host_total_ns", "Host time, with the ops that it called."),
+    integer("device_self_ns", "Time of the kernels that it launched itself."),
+    integer("device_total_ns", "Time of its kernels and those of the ops that it called."),
+    integer("core_self_ns", "The part of device_self_ns that ran on the AI cores."),
+    integer("core_total_ns", "The part of device_total_ns that ran on the AI cores."),
+)
+
+L2_CACHE = _recorded(
+    "l2_cache",
+    "One row per kernel execution whose use of the L2 cache was counted. Needs l2_cache=True.",
+    ("seq",),
+    c.SEQ,
+    text("name", "Name of the kernel."),
+    c.STREAM_ID,
+    c.TASK_ID,
+    real("hit_rate", "Share of the requests that hit the cache, from 0 to 1."),
+    real("victim_rate", "Share of the requests that evicted a line, from 0 to 1."),
+)
+
+MEMORY_BANDWIDTH = _recorded(
+    "memory_bandwidth",
+    "One row per sample of the traffic on one channel of a memory, in one direction.",
+    (),
+    text("memory", "`HBM`, or `LLC` for the last-level cache."),
+    integer("channel", "Number of the HBM stack or the cache bank."),
+    text("direction", "`read` or `write`."),
+    c.TIME,
+    c.BANDWIDTH,
+    real("hit_rate", "For LLC, the share of the requests that hit, from 0 to 1."),
+)
+
+SOC_BANDWIDTH_LEVELS = _recorded(
+    "soc_bandwidth_levels",
+    "One row per sample of the load on the chip's buses. A level is a grade, and has no unit.",
+    (),
+    c.TIME,
+    integer("l2_buffer_level", "Load on the L2 buffer."),
+    integer("mata_level", "Load on the path to the device's memory, which the vendor calls Mata."),
 )
 
 ENVIRONMENT = _recorded(

@@ -19,7 +19,7 @@ from rankhouse.sources.source import Source, Unpacked
 class Found:
     root: Path
     sources: list[Source] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)  # of folders that could not be searched
+    problems: list[Problem] = field(default_factory=list)  # of what is in no capture
 
     def report(self, path: Path, severity: Literal["error", "warning"], cause: str) -> None:
         self.problems.append(
@@ -38,7 +38,11 @@ def find_in_folder(root: Path, skip: Iterable[Path] = ()) -> Found:
         top = input_format.enclosing_folder(top)
     found = Found(top)
     sources = _Walk(found, {_inode(folder) for folder in skip if folder.is_dir()}).below(top, top)
-    named = [source for source in sources if source.folder == asked != top]
+    named = [
+        source
+        for source in sources
+        if source.folder == asked != top or source.all_files() == [asked]
+    ]
     found.sources = named or sources
     return found
 
@@ -123,4 +127,8 @@ class _Walk:
             match = input_format.find(folder, reached_as, search)
             sources += match.sources
             claimed.update(match.own_folders)
+            self.found.problems += [
+                replace(each, path=printable(each.path), message=printable(each.message))
+                for each in match.problems
+            ]
         return [name for name in folder.folders if name not in claimed]

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, TypeVar
 
+from rankhouse.schemas.errors import Problem
 from rankhouse.schemas.model import Table
 from rankhouse.sources.io.errors import Notes
 from rankhouse.sources.io.folders import Listing
@@ -24,6 +25,7 @@ class Match(NamedTuple):
 
     sources: Collection[Source] = ()
     own_folders: Collection[str] = ()  # subfolders that need no further search
+    problems: Collection[Problem] = ()  # about files that are in no capture
 
 
 class Reading(ExitStack):

@@ -3,10 +3,14 @@
 import shlex
 
 from rankhouse.schemas import raw, recorded
-from rankhouse.sources.ascend.roles import Role
+from rankhouse.sources.ascend.roles import Role, is_msprof_device
+from rankhouse.sources.ascend.unread import name_unread_files
 from rankhouse.sources.format import Reading
 from rankhouse.sources.io.errors import NoDataError
 
+NO_COMMUNICATION_OPS = (
+    "has the tasks of communication ops, but not the ops, so their time counts as free time"
+)
 _PARSE_CODE = {
     "pytorch": "from torch_npu.profiler.profiler import analyse; analyse({!r})",
     "mindspore": "from mindspore import Profiler; Profiler.offline_analyse({!r})",
@@ -16,7 +20,10 @@ _PARSE_CODE = {
 def check_completeness(reading: Reading) -> None:
     source = reading.source
     tables = reading.row_counts.keys() - {recorded.ENVIRONMENT, recorded.PARALLEL_GROUPS}
+    lost = name_unread_files(reading)
     if not tables:
+        if lost:
+            raise NoDataError(source.folder, f"its data is in files that are not read: {lost[0]}")
         if source.files and source.files.keys() <= {Role.QUEUE, Role.GET_NEXT}:
             raise NoDataError(
                 source.folder, "its data-pipeline files have no lines that can be used"
@@ -47,7 +54,7 @@ def check_completeness(reading: Reading) -> None:
 
 def _parse_command(reading: Reading) -> str:
     folder = reading.source.folder
-    if reading.source.device_id is not None:
+    if is_msprof_device(reading.source):
         return f"msprof --export=on --output={shlex.quote(str(folder.parent))}"
     code = _PARSE_CODE[reading.facts.framework or "pytorch"].format(str(folder))
     return f'python -c "{code}"'

@@ -6,10 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rankhouse.schemas.errors import Problem
 from rankhouse.sources.ascend.framework import layout as framework
+from rankhouse.sources.ascend.framework.bare_traces import ascend_traces, trace_sources
+from rankhouse.sources.ascend.framework.devices import split_by_device
 from rankhouse.sources.ascend.minddata.layout import is_pipeline, pipeline_sources
 from rankhouse.sources.ascend.msprof import layout as msprof
-from rankhouse.sources.ascend.roles import DEVICE_FORMS, Role
+from rankhouse.sources.ascend.roles import DEVICE_FORMS, Role, is_msprof_device
+from rankhouse.sources.ascend.unread import unread_outside_captures
 from rankhouse.sources.format import Match, Reading, Search
 from rankhouse.sources.io.folders import Listing
 from rankhouse.sources.source import Source
@@ -24,8 +28,9 @@ _RAW_FOLDERS = ("FRAMEWORK", "logs", "mindstudio_profiler_log")
 class Ascend:
     looks_for = (
         "*_ascend_pt and *_ascend_ms folders; folders holding ASCEND_PROFILER_OUTPUT, "
-        "ascend_*_profiler*.db, kernel_details.csv or trace_view.json; msprof PROF_* folders; and "
-        "MindSpore's device_queue_profiling_N.txt or minddata_aicpu_N.txt"
+        "ascend_*_profiler*.db, kernel_details.csv or trace_view.json; Ascend traces under any "
+        "name ending .json or .json.gz; msprof PROF_* folders; and MindSpore's "
+        "device_queue_profiling_N.txt or minddata_aicpu_N.txt"
     )
     main_roles: Collection[str] = tuple(DEVICE_FORMS)
 
@@ -49,11 +54,15 @@ class Ascend:
 
     def find(self, folder: Listing, reached_as: Path, search: Search) -> Match:
         output = framework.output_folder(folder)
+        problems: list[Problem] = []
         if output or framework.is_rank_folder(folder):
-            return Match(_in_rank_folder(folder, output, reached_as, search), folder.folders)
+            sources = _in_rank_folder(folder, output, reached_as, search, problems)
+            return Match(sources, folder.folders, problems)
         sources = pipeline_sources(folder, reached_as)
         if not msprof.is_msprof_folder(folder):
-            return Match(sources)
+            problems += unread_outside_captures(folder, sources)
+            traces = ascend_traces(framework.unknown_json(folder), problems)
+            return Match(sources + trace_sources(traces, reached_as), problems=problems)
         devices = filter(msprof.DEVICE_FOLDER.fullmatch, folder.folders)
         own_folders = ("host", msprof.OUTPUT_FOLDER, *_RAW_FOLDERS, *devices)
         return Match(sources + msprof.device_sources(folder, reached_as.parent), own_folders)
@@ -70,7 +79,11 @@ class Ascend:
 
 
 def _in_rank_folder(
-    folder: Listing, output: Listing | None, reached_as: Path, search: Search
+    folder: Listing,
+    output: Listing | None,
+    reached_as: Path,
+    search: Search,
+    problems: list[Problem],
 ) -> list[Source]:
     inner = [
         source
@@ -85,23 +98,34 @@ def _in_rank_folder(
         inner += pipeline_sources(output, reached_as)
 
     own = framework.rank_sources(folder, output or folder, reached_as.parent)
+    loose = framework.unknown_json(folder)
+    loose += framework.unknown_json(output) if output and output is not folder else []
+    traces = ascend_traces(loose, problems)
     holds_ranks = any(map(_is_framework_rank, inner)) and not output
+    if len(own) == 1 and len(traces) == 1 and not (holds_ranks or own[0].has(Role.TRACE)):
+        own = [replace(own[0], files={**own[0].files, Role.TRACE: (traces.pop(),)})]
     if len(own) > 1 or holds_ranks or not framework.is_rank_folder(folder):
         # It is a job's folder, with at most some loose files of its own.
-        return (own if output else []) + inner + other_formats
-    return _merge_into(own[0], inner) + other_formats
+        ranks, rest = own if output else [], inner + trace_sources(traces, reached_as)
+    else:
+        ranks, rest = _merge_into(own[0], inner)
+        problems += [
+            Problem(str(path), "warning", f"{path.name}: is not read: a rank has only one trace")
+            for path in traces
+        ]
+    return [device for rank in ranks for device in split_by_device(rank)] + rest + other_formats
 
 
 def _is_framework_rank(source: Source) -> bool:
-    return source.device_id is None and not is_pipeline(source)
+    return not (is_msprof_device(source) or is_pipeline(source))
 
 
-def _merge_into(rank: Source, inner: list[Source]) -> list[Source]:
+def _merge_into(rank: Source, inner: list[Source]) -> tuple[list[Source], list[Source]]:
     """Add a rank's own msprof and data-pipeline files to it. Return it, and what stays apart."""
     pipelines = list(filter(is_pipeline, inner))
     if len({source.rank for source in pipelines}) > 1:
         pipelines = [source for source in pipelines if source.rank == rank.rank]
-    devices = [source for source in inner if source.device_id is not None]
+    devices = list(filter(is_msprof_device, inner))
     is_parsed = rank.has(Role.PROFILER_DB, Role.KERNEL_CSV, Role.TRACE)
 
     merged = []
@@ -120,4 +144,4 @@ def _merge_into(rank: Source, inner: list[Source]) -> list[Source]:
         for source in inner
         if source not in merged
     ]
-    return apart if len(devices) > 1 and not is_parsed else [rank, *apart]
+    return [] if len(devices) > 1 and not is_parsed else [rank], apart

@@ -31,7 +31,7 @@ def read_info_files(files: OpenFiles) -> None:
         Role.DEVICE_INFO: _from_device_info,
         Role.SAMPLE: _from_sample,
         Role.START_INFO: _from_start_info,
-        Role.HOST_START_INFO: _from_start_info,
+        Role.HOST_START_INFO: _from_host_start_info,
         Role.END_INFO: _from_end_info,
     }
     for role, reader in readers.items():
@@ -86,14 +86,26 @@ def _from_sample(files: OpenFiles, sample: Mapping[str, Any], path: Path) -> Non
 
 
 def _from_start_info(files: OpenFiles, start: Mapping[str, Any], path: Path) -> None:
-    if files.monotonic_offset_ns is not None:
-        return
+    if not (clocks := _clocks(start)):
+        raise SourceError(path, "expected numbers in collectionTimeBegin and clockMonotonicRaw")
+    files.facts.offer(session_start_ns=clocks[0])
+    files.monotonic_offset_ns = clocks[0] - clocks[1]
+
+
+def _from_host_start_info(files: OpenFiles, start: Mapping[str, Any], path: Path) -> None:
+    if files.monotonic_offset_ns is None:
+        _from_start_info(files, start, path)
+    if clocks := _clocks(start):
+        files.host_offset_ns = clocks[0] - clocks[1]
+
+
+def _clocks(start: Mapping[str, Any]) -> tuple[int, int] | None:
+    """Return the epoch time and the monotonic time at which profiling began, in ns."""
     begin_us = as_number(start.get("collectionTimeBegin"))
     monotonic_ns = as_number(start.get("clockMonotonicRaw"))
     if begin_us is None or monotonic_ns is None or begin_us >= 2**62 // 1000:
-        raise SourceError(path, "expected numbers in collectionTimeBegin and clockMonotonicRaw")
-    files.facts.offer(session_start_ns=begin_us * 1000)
-    files.monotonic_offset_ns = begin_us * 1000 - monotonic_ns
+        return None
+    return begin_us * 1000, monotonic_ns
 
 
 def _from_end_info(files: OpenFiles, end: Mapping[str, Any], path: Path) -> None:

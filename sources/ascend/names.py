@@ -38,8 +38,8 @@ def group_hash(group_name: str) -> str:
 
 def step_number(label: str | None) -> int:
     """Read `50` or `step50`. A label with no number stands for a capture without step marks."""
-    number = re.search(r"\d{1,18}", label or "")
-    return int(number[0]) if number else NO_STEP
+    number = re.search(r"-?\d{1,18}", label or "")
+    return max(int(number[0]), NO_STEP) if number else NO_STEP
 
 
 def api_level(level: str) -> str:

@@ -1,15 +1,23 @@
 """The files of one capture, each opened at most once, and what has been learned from them."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from rankhouse.sources.ascend.framework.trace import Trace, open_trace
 from rankhouse.sources.ascend.roles import Role
+from rankhouse.sources.ascend.text.kernels import kernel_times
 from rankhouse.sources.ascend.unified.database import UnifiedDatabase
+from rankhouse.sources.ascend.unified.device_work import outermost_kernels
 from rankhouse.sources.format import Reading
 from rankhouse.sources.io.sqlite.scan import Database
+
+_SAMPLED_KERNELS = 100
 
 
 class OpenFiles:
@@ -18,6 +26,7 @@ class OpenFiles:
         self.source, self.facts, self.notes = reading.source, reading.facts, reading.notes
         self.metadata: dict[str, Any] = {}  # the profiler's variables and parallel groups
         self.monotonic_offset_ns: int | None = None  # turns msprof's clock into epoch time
+        self.host_offset_ns: int | None = None  # the same, as the host's own folder gives it
         self.origins: dict[str, tuple[Role, ...]] = {}  # the form chosen for each kind of fact
         self._databases: dict[Role, Database] = {}
 
@@ -31,9 +40,29 @@ class OpenFiles:
     @cached_property
     def trace(self) -> Trace:
         path, reading = self.source.files[Role.TRACE][0], self.reading
-        return reading.enter_context(
-            open_trace(path, self.notes, scratch=reading.scratch, memory_bytes=reading.memory_bytes)
+        trace = open_trace(
+            path,
+            self.notes,
+            scratch=reading.scratch,
+            memory_bytes=reading.memory_bytes,
+            device=self.source.device_id,
+            kernels=self._kernel_samples(),
         )
+        return reading.enter_context(trace)
+
+    def _kernel_samples(self) -> Iterator[pa.Table]:
+        """Yield the first kernels. Since a job repeats them, then yield them with the last."""
+        files = self.source.files
+        if paths := files.get(Role.KERNEL_CSV) or files.get(Role.OP_SUMMARY_CSV):
+            frames = kernel_times(paths, self.source.device_id)
+            for last in islice(frames, 1):
+                first = last.head(_SAMPLED_KERNELS)
+                yield first.to_arrow()
+                for frame in frames:
+                    last = last.tail(_SAMPLED_KERNELS).vstack(frame)
+                yield first.vstack(last.tail(_SAMPLED_KERNELS)).unique().to_arrow()
+        elif self.unified_has("COMPUTE_TASK_INFO") and self.unified_has("TASK"):
+            yield outermost_kernels(self.unified, _SAMPLED_KERNELS)
 
     def unified_has(self, table: str) -> bool:
         return self.source.has(Role.PROFILER_DB, Role.MSPROF_DB) and self.unified.has_rows(table)

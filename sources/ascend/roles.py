@@ -8,6 +8,7 @@ from rankhouse.sources.source import Source
 
 Files = dict[str, tuple[Path, ...]]
 ascend_source = partial(Source, "ascend", vendor="ascend")
+ANALYZER_DB = "communication_analyzer.db"  # MindSpore copies it from msprof's folder
 
 
 class Role(StrEnum):
@@ -30,6 +31,8 @@ class Role(StrEnum):
     MEMORY_CSV = auto()
     OPERATOR_MEMORY_CSV = auto()
     MODULE_MEMORY_CSV = auto()
+    OPERATOR_CSV = auto()
+    L2_CACHE_CSV = auto()
     TRACE = auto()
 
     # msprof's
@@ -37,12 +40,18 @@ class Role(StrEnum):
     SAMPLE = auto()
     START_INFO = auto()
     HOST_START_INFO = auto()
+    HOST_INFO = auto()
+    HOST_CLOCK_LOG = auto()
     END_INFO = auto()
     ASCEND_TASK_DB = auto()
     OP_SUMMARY_DB = auto()
     MEMORY_COPY_DB = auto()
     GE_INFO_DB = auto()
+    GE_HASH_DB = auto()
     RUNTIME_DB = auto()
+    API_EVENT_DB = auto()
+    HCCL_DB = auto()
+    ANALYZER_DB = auto()
     MSPROF_DB = auto()
     TASK_TIME_CSV = auto()
     OP_SUMMARY_CSV = auto()
@@ -69,6 +78,17 @@ DEVICE_FORMS: dict[str, str] = {
 OTHER_FORMS: dict[str, str] = {
     Role.ANALYSIS_DB: "text",
     Role.STEP_CSV: "text",
+    Role.API_EVENT_DB: "msprof_sqlite",
     Role.QUEUE: "minddata",
     Role.GET_NEXT: "minddata",
 }
+
+
+def is_msprof_device(source: Source) -> bool:
+    return source.device_id is not None and not is_one_of_several(source)
+
+
+def is_one_of_several(source: Source) -> bool:
+    """Whether it is one device of a framework process that used several."""
+    own_files = (Role.PROFILER_DB, Role.STEP_CSV, Role.ANALYSIS_DB, Role.KERNEL_CSV)
+    return source.device_id is not None and source.has(*own_files)

@@ -1,4 +1,7 @@
-"""`analysis.db`: the vendor's own step and communication summaries."""
+"""`analysis.db`: the vendor's own step and communication summaries.
+
+msprof's and MindSpore's `communication_analyzer.db` has the same tables of ops, but no steps.
+"""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,7 +25,7 @@ _TRANSFER = {
 _NOT_A_TOTAL = "hccl_op_name != 'Total Op Info'"
 
 
-def read_step_trace(db: Database) -> Batches:
+def read_step_trace(db: Database, device: int | None) -> Batches:
     times = {
         "computing_ns": "computing",
         "communication_ns": "communication",
@@ -33,7 +36,9 @@ def read_step_trace(db: Database) -> Batches:
         "preparing_ns": "preparing",
     }
     fields = {key: integer(name, scale=_US) for key, name in times.items()}
-    for rows in db.scan("StepTraceTime", fields | {"step": text("step")}):
+    is_shared = device is not None and "deviceId" in db.columns("StepTraceTime")
+    own_rows = f"WHERE deviceId = {device}" if is_shared else ""
+    for rows in db.scan("StepTraceTime", fields | {"step": text("step")}, own_rows):
         yield Batch(raw.VENDOR_STEPS, _with_step_number(rows))
 
 
@@ -50,7 +55,8 @@ def read_communication(db: Database) -> Batches:
         yield Batch(raw.VENDOR_COMMUNICATION, _with_step_number(rows))
 
     # There is a row per packet size, each with the op's totals, and SDMA repeats the links.
-    op = "step, hccl_op_name, group_name"
+    step = "" if db.lacks("CommAnalyzerBandwidth", _OP["step"]) else "step, "
+    op = f"{step}hccl_op_name, group_name"
     per_link = f"""(
         SELECT {op}, transport_type, transit_size, transit_time, large_packet_ratio,
             sum(count) AS count,
@@ -71,8 +77,11 @@ def read_communication_matrix(db: Database) -> Batches:
         "src_position": integer("src_rank", required=True),
         "dst_position": integer("dst_rank", required=True),
     }
-    # The other entries are single examples, except for ops that are listed by their own name.
-    totals = "WHERE hccl_op_name LIKE '%-total' OR hccl_op_name LIKE 'hcom%'"
+    # Entries are totals or single ops, except for the examples that repeat one op of a total.
+    examples = ("*-top[0-9]", "*-middle", "*-bottom[0-9]")
+    totals = f"WHERE {_NOT_A_TOTAL}" + "".join(
+        f" AND hccl_op_name NOT GLOB '{e}'" for e in examples
+    )
     for rows in db.scan("CommAnalyzerMatrix", fields, totals):
         yield Batch(raw.VENDOR_LINKS, _with_step_number(rows))
 

@@ -4,9 +4,12 @@ import re
 from functools import partial
 from pathlib import Path
 
-from rankhouse.sources.ascend.roles import Files, Role, ascend_source
+from rankhouse.sources.ascend.framework.bare_traces import is_of_another_vendor
+from rankhouse.sources.ascend.roles import ANALYZER_DB, Files, Role, ascend_source
+from rankhouse.sources.ascend.unread import MINDINSIGHT_FILE
 from rankhouse.sources.io.compression import GZ, unzipped_name
 from rankhouse.sources.io.folders import Listing
+from rankhouse.sources.io.trace_sniffing import json_files
 from rankhouse.sources.source import Source
 
 OUTPUT_FOLDER = "ASCEND_PROFILER_OUTPUT"
@@ -25,11 +28,13 @@ _OUTPUT_FILES = {
     "memory_record.csv": Role.MEMORY_CSV,
     "operator_memory.csv": Role.OPERATOR_MEMORY_CSV,
     "npu_module_mem.csv": Role.MODULE_MEMORY_CSV,
+    "operator_details.csv": Role.OPERATOR_CSV,
+    "l2_cache.csv": Role.L2_CACHE_CSV,
     "trace_view.json": Role.TRACE,
+    ANALYZER_DB: Role.ANALYZER_DB,
 }
-_TEXT_OUTPUT = re.compile(
-    rf"(kernel_details\.csv|step_trace_time\.csv|trace_view\.json){GZ}", re.IGNORECASE
-)
+_CSV_OUTPUT = re.compile(rf"(kernel_details|step_trace_time)\.csv{GZ}", re.IGNORECASE)
+_TRACE_VIEW = re.compile(rf"trace_view\.json{GZ}", re.IGNORECASE)
 # A database stays the same capture when another rank's is copied into its folder, or taken out.
 _rank_source = partial(ascend_source, identifying_role=Role.PROFILER_DB)
 
@@ -39,7 +44,19 @@ def framework_of(folder: Path) -> str | None:
 
 
 def holds_output(folder: Listing) -> bool:
-    return folder.holds(_PROFILER_DB) or folder.holds(_TEXT_OUTPUT)
+    if folder.holds(_PROFILER_DB) or folder.holds(_CSV_OUTPUT):
+        return True
+    return any(not is_of_another_vendor(path) for path, _ in folder.matches(_TRACE_VIEW))
+
+
+def unknown_json(folder: Listing) -> list[Path]:
+    """List the JSON files whose names do not say what they are."""
+    return [
+        path
+        for path in json_files(folder)
+        if (name := original_name(path)) not in _OUTPUT_FILES
+        and not (_PROFILER_INFO.fullmatch(name) or MINDINSIGHT_FILE.fullmatch(name))
+    ]
 
 
 def holds_rank_info(folder: Listing) -> bool:
@@ -107,7 +124,9 @@ def original_name(path: Path) -> str:
 def _by_original_name(*folders: Listing) -> dict[str, Path]:
     """Index files by `original_name`. An original wins over its copy, and plain over gzipped."""
     paths = [folder.path / name for folder in folders for name in folder.files]
-    paths.sort(key=lambda path: (not _COPY_MARK.search(unzipped_name(path.name)), path.suffix != ".gz"))
+    paths.sort(
+        key=lambda path: (not _COPY_MARK.search(unzipped_name(path.name)), path.suffix != ".gz")
+    )
     return {original_name(path): path for path in paths}
 
 

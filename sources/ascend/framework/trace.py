@@ -12,6 +12,9 @@ import pyarrow as pa
 from rankhouse.schemas import raw, recorded
 from rankhouse.schemas.model import Table
 from rankhouse.sources.ascend import names
+from rankhouse.sources.ascend.completeness import NO_COMMUNICATION_OPS
+from rankhouse.sources.ascend.framework.trace_clock import KernelSamples, align_clock
+from rankhouse.sources.ascend.framework.trace_devices import keep_one_device
 from rankhouse.sources.ascend.names import CONTROL_NAME, CONTROL_TYPE
 from rankhouse.sources.ascend.text.trace_links import SLACK_NS, TraceLinks
 from rankhouse.sources.batches import Batch, Batches
@@ -21,26 +24,45 @@ from rankhouse.sources.io.errors import Notes, SourceError
 _GROUP_TRACK = re.compile(r"(?:Group (.*) )?Communication(?: OP)?", re.IGNORECASE)
 _LONGEST_GROUP_INDEX = 6  # older releases number the groups instead of naming them
 _HOST_TABLES = (
-    *(recorded.STEPS, recorded.FRAMEWORK_CALLS, recorded.FRAMEWORK_LINKS, recorded.HOST_CALLS),
+    *(recorded.FRAMEWORK_CALLS, recorded.FRAMEWORK_LINKS, recorded.HOST_CALLS),
     *(recorded.FREQUENCIES, recorded.GARBAGE_COLLECTIONS, recorded.MARKERS),
+    *(recorded.MEMORY_BANDWIDTH, recorded.SOC_BANDWIDTH_LEVELS),
 )
 
 
 class Trace:
     """The tables that one trace can give, in any order. Its kernels lack types and shapes."""
 
-    def __init__(self, path: Path, events: EventStore, notes: Notes) -> None:
+    def __init__(self, path: Path, events: EventStore, notes: Notes, device: int | None) -> None:
         self._path, self._events, self._notes = path, events, notes
+        self.device = device  # None if the trace does not tell
 
-    def rows(self, table: Table) -> Batches:
-        """Read a base table from the view of its name in trace_views.sql."""
+    def rows(self, table: Table, view: str | None = None) -> Batches:
+        """Read a base table from a view in trace_views.sql, by default the one of its name."""
         wanted = f"COLUMNS(lambda name: name IN {list(table.column_names)})"
-        for batch in self._events.batches(f"SELECT {wanted} FROM {table.name.lstrip('_')}"):
+        for batch in self._events.batches(f"SELECT {wanted} FROM {view or table.name.lstrip('_')}"):
             if batch.num_rows:
                 yield Batch(table, dict(zip(batch.schema.names, batch.columns, strict=True)))
 
+    def has(self, view: str) -> bool:
+        return bool(self._events.table(f"SELECT 1 FROM {view} LIMIT 1").num_rows)
+
+    def communication_ops(self) -> Batches:
+        if self.has("communication_ops"):
+            yield from self.rows(raw.COMMUNICATION_OPS)
+        elif self.has("communication_spans"):
+            self._notes.doubt(
+                self._path,
+                "has no communication ops, so the spans of its Overlap Analysis stand in for "
+                "them. They give the time, but no groups and no waits",
+            )
+            yield from self.rows(raw.COMMUNICATION_OPS, "communication_spans")
+        elif self.has("tasks WHERE regexp_matches(host_type, '(?i)^(reduce|rdma|hcom_)')"):
+            self._notes.loss(self._path, NO_COMMUNICATION_OPS)
+
     def host(self) -> Batches:
-        return chain.from_iterable(map(self.rows, _HOST_TABLES))
+        yield from self.rows(recorded.STEPS, "steps")
+        yield from chain.from_iterable(map(self.rows, _HOST_TABLES))
 
     def links(self, *, label_tasks: bool = False) -> TraceLinks:
         return TraceLinks(self._events, label_tasks=label_tasks)
@@ -55,11 +77,24 @@ class Trace:
 
 
 @contextmanager
-def open_trace(path: Path, notes: Notes, *, scratch: Path, memory_bytes: int) -> Iterator[Trace]:
-    """Parse the file once, into a folder below `scratch` that is removed afterwards."""
+def open_trace(
+    path: Path,
+    notes: Notes,
+    *,
+    scratch: Path,
+    memory_bytes: int,
+    device: int | None = None,
+    kernels: KernelSamples = (),
+) -> Iterator[Trace]:
+    """Parse the file once, into a folder below `scratch` that is removed afterwards.
+
+    Its times are put on the clock of `kernels`, which come from another file of the capture.
+    """
     load = _script("trace_events.sql").replace("$no_name", str(names.NO_NAME))
     with open_events(path, load, scratch, memory_bytes) as events:
         _report_unusable_events(path, events, notes)
+        device = keep_one_device(path, events, notes, device)
+        align_clock(path, events, notes, kernels)
         events.add("groups", _groups(events))
         events.add("api_levels", _api_levels(events))
         events.run(
@@ -72,7 +107,7 @@ def open_trace(path: Path, notes: Notes, *, scratch: Path, memory_bytes: int) ->
                 untyped=raw.UNTYPED,
             )
         )
-        yield Trace(path, events, notes)
+        yield Trace(path, events, notes, device)
 
 
 def _script(name: str) -> str:
@@ -86,7 +121,7 @@ def _report_unusable_events(path: Path, events: EventStore, notes: Notes) -> Non
             count(*) AS slices,
             count(*) FILTER (start_ns IS NULL) AS unstarted,
             count(*) FILTER (start_ns IS NOT NULL AND duration_ns IS NULL) AS unended,
-            count(*) FILTER (ts_is_number) AS rounded,
+            count(*) FILTER (ts_is_number AND start_ns > 1e18) AS rounded,
             count(*) FILTER (pid IS NULL OR pid NOT IN (
                 SELECT pid FROM events WHERE phase = 'M' AND name = 'process_name' AND pid NOTNULL
             )) AS unowned

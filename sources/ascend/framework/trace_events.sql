@@ -1,4 +1,4 @@
--- events: one row per slice, flow end, track name or frequency reading, in the file's order.
+-- events: one row per slice, flow end, track name or sample, in the file's order.
 -- Values are taken as text and cast here, so that one odd value cannot fail the scan.
 CREATE OR REPLACE MACRO within(value, most) AS CASE WHEN value BETWEEN 0 AND most THEN value END;
 CREATE OR REPLACE MACRO as_count(text) AS within(try_cast(text AS BIGINT), 1::BIGINT << 56);
@@ -24,8 +24,9 @@ WITH extracted AS (
             '/Batch Id', '/Subtask Id', '/Model Id', '/model id', '/data_type',
             '/alg_type', '/count', '/rank_size', '/relay', '/retry',
             '/src rank', '/dst rank', '/size(Byte)', '/transport type', '/link type',
-            '/MHz', '/event_type', '/domain'
-        ]) AS arg
+            '/MHz', '/event_type', '/domain', '/Iteration ID'
+        ]) AS arg,
+        CASE WHEN ph IN ('C', 'M') THEN json_extract_string(args, '$.*')[1] END AS value
     FROM read_json(
         $file,
         format = 'array',
@@ -38,7 +39,8 @@ WITH extracted AS (
             id: 'VARCHAR', ts: 'JSON', dur: 'VARCHAR', args: 'JSON'
         }
     )
-    WHERE ph IN ('X', 'M', 's', 'f', 'i', 'I') OR (ph = 'C' AND name LIKE 'AI Core Freq%')
+    WHERE ph IN ('X', 'M', 's', 'f', 'i', 'I')
+        OR (ph = 'C' AND regexp_matches(name, '^(AI Core Freq|HBM |LLC |Mata Bw|L2 Buffer Bw)'))
 )
 SELECT
     event_id,
@@ -76,5 +78,7 @@ SELECT
     as_text(arg[25]) AS link_type,
     as_count(arg[26]) AS mhz,
     arg[27] AS event_type,
-    as_text(arg[28]) AS domain
+    as_text(arg[28]) AS domain,
+    as_id(arg[29]) AS iteration_id,
+    value
 FROM extracted

@@ -65,6 +65,41 @@ ORDER BY ALL;
 
 -- The device.
 
+-- A sample is named like `HBM 0/Read` or `LLC 1 Read/Hit Rate`. An MB is 2^20 bytes. A hit rate
+-- is always called a percentage, but some releases write a share.
+CREATE VIEW memory_bandwidth AS
+WITH samples AS (
+    SELECT
+        name[:3] AS memory,
+        try_cast(regexp_extract(name, '\d+') AS BIGINT) AS channel,
+        lower(regexp_extract(name, 'Read|Write')) AS direction,
+        start_ns AS time_ns,
+        max(try_cast(value AS DOUBLE)) FILTER (name NOT LIKE '%Hit Rate') * 2 ** 20 / 1e9 AS gb_per_s,
+        max(try_cast(value AS DOUBLE)) FILTER (name LIKE '%Hit Rate') AS hits
+    FROM events
+    WHERE phase = 'C' AND start_ns IS NOT NULL AND regexp_matches(name, '^(HBM|LLC) \d+.(Read|Write)')
+    GROUP BY ALL
+)
+SELECT *, hits / if(max(hits) OVER () > 1, 100, 1) AS hit_rate FROM samples ORDER BY ALL;
+
+CREATE VIEW soc_bandwidth_levels AS
+SELECT
+    start_ns AS time_ns,
+    max(as_count(value)) FILTER (name = 'L2 Buffer Bw Level') AS l2_buffer_level,
+    max(as_count(value)) FILTER (name = 'Mata Bw Level') AS mata_level
+FROM events
+WHERE phase = 'C' AND start_ns IS NOT NULL AND name LIKE '% Bw Level'
+GROUP BY ALL
+ORDER BY ALL;
+
+-- In graph mode, a track beside the streams has bands for the parts of each iteration.
+CREATE TABLE band_tracks AS
+SELECT pid, tid, max(try_cast(regexp_extract(track_name, 'Model ID:\s*(\d+)', 1) AS BIGINT)) AS model
+FROM events
+WHERE (phase = 'M' AND name = 'thread_name' AND regexp_matches(track_name, '^(Step Trace|Model ID)'))
+    OR (phase = 'X' AND category = 'Iteration Time')
+GROUP BY ALL;
+
 -- A task that is no kernel is named after the runtime's type for it, such as EVENT_RECORD.
 CREATE TABLE tasks AS
 WITH classified AS (
@@ -79,6 +114,7 @@ WITH classified AS (
         coalesce(task_type IN {communication_types} OR name LIKE 'hcom\_%' ESCAPE '\', false)
             AND NOT regexp_matches(name, '{schedule_kernel}') AS is_communication
     FROM slices
+    ANTI JOIN band_tracks USING (pid, tid)
     WHERE process = 'Ascend Hardware'
 )
 SELECT
@@ -110,6 +146,35 @@ SELECT
 FROM tasks
 WHERE is_kernel;
 
+-- Work that names no model goes by the model that ran longest. Where much of the work lies outside
+-- the iterations, they are not the job's steps.
+CREATE VIEW iterations AS
+WITH bands AS (
+    SELECT
+        as_id(model) AS model_id, iteration_id,
+        min(start_ns) AS start_ns, max(start_ns + duration_ns) AS end_ns
+    FROM slices
+    JOIN band_tracks USING (pid, tid)
+    WHERE category = 'Iteration Time' AND iteration_id IS NOT NULL
+    GROUP BY ALL
+),
+main_model AS (
+    SELECT model_id FROM bands GROUP BY ALL ORDER BY sum(end_ns - start_ns) DESC, model_id LIMIT 1
+),
+for_all_work AS (
+    FROM bands WHERE model_id IS NOT NULL
+    UNION ALL
+    SELECT * REPLACE (NULL AS model_id) FROM bands WHERE model_id IS NOT DISTINCT FROM (FROM main_model)
+),
+coverage AS (
+    SELECT sum(duration_ns) FILTER (kernels.start_ns < band.end_ns) / sum(duration_ns) AS share
+    FROM kernels
+    ASOF LEFT JOIN for_all_work AS band
+        ON coalesce(kernels.model_id, -1) = coalesce(band.model_id, -1)
+        AND kernels.start_ns >= band.start_ns
+)
+FROM for_all_work WHERE (FROM coverage) >= 0.9 ORDER BY ALL;
+
 CREATE VIEW communication_slices AS FROM slices WHERE process IN ('HCCL', 'Communication');
 
 CREATE TABLE communication_ops AS
@@ -119,6 +184,13 @@ SELECT
     algorithm, data_type, element_count, group_size, relay, retry
 FROM communication_slices
 JOIN groups USING (pid, tid)
+ORDER BY event_id;
+
+-- Without the ops, the vendor's Overlap Analysis still shows when the device communicated.
+CREATE VIEW communication_spans AS
+SELECT event_id AS seq, name, start_ns, duration_ns
+FROM slices
+WHERE process = 'Overlap Analysis' AND name = 'Communication'
 ORDER BY event_id;
 
 -- The tracks of a group's planes follow the track of its ops. A piece belongs to the group's

@@ -34,4 +34,4 @@ def pipeline_sources(folder: Listing, reached_as: Path) -> list[Source]:
 
 
 def is_pipeline(source: Source) -> bool:
-    return source.label.startswith("pipeline")
+    return source.label.startswith("pipeline ") and not source.has(Role.TRACE)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankhouse.schemas.errors import Problem
-from rankhouse.sources.ascend.roles import Files, Role, ascend_source
-from rankhouse.sources.io.compression import GZ
+from rankhouse.sources.ascend.roles import ANALYZER_DB, Files, Role, ascend_source
+from rankhouse.sources.io.compression import GZ, unzipped_name
 from rankhouse.sources.io.errors import SourceError
 from rankhouse.sources.io.folders import Listing
 from rankhouse.sources.source import Source
@@ -25,8 +25,20 @@ _DEVICE_DATABASES = {
     Role.ASCEND_TASK_DB: "ascend_task.db",
     Role.OP_SUMMARY_DB: "ai_core_op_summary.db",
     Role.MEMORY_COPY_DB: "memory_copy.db",
+    Role.HCCL_DB: "hccl_single_device.db",
 }
-_HOST_DATABASES = {Role.GE_INFO_DB: "ge_info.db", Role.RUNTIME_DB: "runtime.db"}
+_HOST_DATABASES = {
+    Role.GE_INFO_DB: "ge_info.db",
+    Role.RUNTIME_DB: "runtime.db",
+    Role.API_EVENT_DB: "api_event.db",
+}
+_HOST_ROLES = {Role.START_INFO: Role.HOST_START_INFO, Role.DEVICE_INFO: Role.HOST_INFO}
+_HOST_CLOCK_LOG = re.compile(rf"host_start\.log{GZ}")
+# The whole timeline, or else the 2023 file that has the device's tasks.
+_TIMELINES = [
+    re.compile(rf"{kind}(_\d{{1,10}})*(_slice_0)?(_\d{{14,17}})?\.json{GZ}")
+    for kind in ("msprof", "task_time")
+]
 _CLUSTER_DATABASES = {
     Role.CLUSTER_RANK_DB: "cluster_rank.db",
     Role.CLUSTER_STEPS_DB: "cluster_step_trace.db",
@@ -41,6 +53,7 @@ _EXPORTS = {
         (Role.TASK_TIME_CSV, "task_time"),
         (Role.OP_SUMMARY_CSV, "op_summary"),
         (Role.API_CSV, "api_statistic"),
+        (Role.L2_CACHE_CSV, "l2_cache"),
     )
 }
 
@@ -61,7 +74,8 @@ def is_msprof_folder(folder: Listing) -> bool:
     if folder.path.name.startswith("PROF_") and (devices or "host" in folder.folders):
         return True
     return any(
-        device.holds(_SIDE_FILES[Role.DEVICE_INFO]) or {"sqlite", "summary"} & set(device.folders)
+        device.holds(_SIDE_FILES[Role.DEVICE_INFO])
+        or {"sqlite", "summary", "timeline"} & set(device.folders)
         for device in map(folder.child, devices)
     )
 
@@ -76,16 +90,24 @@ def device_sources(folder: Listing, job_folder: Path) -> list[Source]:
     shared |= _exports(folder, problems) | _exports(folder.child(OUTPUT_FOLDER), problems)
     if unified := [path for path, _ in folder.matches(_UNIFIED_DB)]:
         shared[Role.MSPROF_DB] = (max(unified),)
-    if start := _side_files(host).get(Role.START_INFO):
-        shared[Role.HOST_START_INFO] = start
+    shared |= {_HOST_ROLES[r]: paths for r, paths in _side_files(host).items() if r in _HOST_ROLES}
+    if logs := [path for path, _ in host.matches(_HOST_CLOCK_LOG)]:
+        shared[Role.HOST_CLOCK_LOG] = (logs[0],)
 
     numbers = [int(found[1]) for found in map(DEVICE_FOLDER.fullmatch, folder.folders) if found]
+    numbers = sorted(numbers or _devices_within(shared))
+    if len(numbers) == 1:  # this analysis does not say which device an op ran on
+        shared |= _databases(folder.path / "analyze", {Role.ANALYZER_DB: ANALYZER_DB})
     sources = []
-    for number in sorted(numbers or _devices_within(shared)):
+    for number in numbers:
         device = folder.child(f"device_{number}")
         own_problems = list(problems)
         files = _exports(device.child("summary"), own_problems) | shared | _side_files(device)
         files |= _databases(device.child("sqlite").path, _DEVICE_DATABASES)
+        if Role.HCCL_DB in files:
+            files |= _databases(host.child("sqlite").path, {Role.GE_HASH_DB: "ge_hash.db"})
+        if files.keys().isdisjoint((Role.MSPROF_DB, Role.ASCEND_TASK_DB, Role.OP_SUMMARY_DB)):
+            files |= _timeline(folder.child(OUTPUT_FOLDER), folder, device.child("timeline"))
         sources.append(
             ascend_source(
                 device.path, job_folder, files, device_id=number, problems=tuple(own_problems)
@@ -94,7 +116,18 @@ def device_sources(folder: Listing, job_folder: Path) -> list[Source]:
     return sources
 
 
-def _side_files(folder: Listing) -> Files:
+def _timeline(*folders: Listing) -> Files:
+    """Find the newest export of the timeline. Other slices and iterations are named as unread."""
+    for pattern in _TIMELINES:
+        for folder in folders:
+            if paths := [path for path, _ in folder.matches(pattern)]:
+                return {
+                    Role.TRACE: (max(paths, key=lambda p: (unzipped_name(p.name), -len(p.name))),)
+                }
+    return {}
+
+
+def _side_files(folder: Listing) -> dict[Role, tuple[Path, ...]]:
     """Find the info files, preferring one without a `.complete` twin, then the device's own."""
     own_suffix = f".{folder.path.name.removeprefix('device_')}"
 
@@ -157,7 +190,7 @@ def _devices_within(files: Files) -> list[int]:
     """List the devices by the files' content, for a folder whose device folders were deleted."""
     try:
         if Role.MSPROF_DB in files:
-            from rankhouse.sources.ascend.unified.database import list_devices as in_database
+            from rankhouse.sources.ascend.unified.devices import list_devices as in_database
 
             return in_database(files[Role.MSPROF_DB][0]) or [0]
         from rankhouse.sources.ascend.text.devices import list_devices as in_csv

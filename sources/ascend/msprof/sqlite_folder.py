@@ -37,7 +37,7 @@ def is_complete(files: OpenFiles) -> bool:
 
 
 def has_communication(files: OpenFiles) -> bool:
-    """Whether `sqlite/` describes pieces of communication ops. It never has the ops themselves."""
+    """Whether `sqlite/` describes pieces of communication ops among its tasks."""
     found = files.origins["tasks"] == TASK_DATABASES and _descriptions(files)
     return tables.communicates(*found) if found else False
 

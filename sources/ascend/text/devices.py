@@ -58,6 +58,20 @@ def rows_of_device(rows: Rows, device: int | None, notes: Notes) -> pl.DataFrame
     return rows.frame.filter(_device_number().eq(device) | is_host)
 
 
+def rows_of_first_device(blocks: Iterator[Rows], notes: Notes) -> Iterator[Rows]:
+    """Leave out any second device of a file that was taken to have one: they must not add up."""
+    first = None
+    for rows in blocks:
+        devices = rows.frame.select(_device_number()).to_series()
+        first = devices.drop_nulls().first() if first is None else first
+        if first is not None and (is_other := (devices != first).fill_null(False)).any():
+            cause = f"only its device {first!r} is read: the files beside it list no other device"
+            notes.loss(rows.path, cause)
+            yield rows._replace(frame=rows.frame.filter(~is_other))
+        else:
+            yield rows
+
+
 def ids_in_name(rows: Rows) -> list[pl.Expr]:
     """Return the model and iteration that an old per-device file has only in its name."""
     named = _OLD_NAME.fullmatch(Path(unzipped_name(rows.path.name)).stem)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rankhouse.schemas import raw
@@ -11,7 +12,12 @@ from rankhouse.schemas.counters import COMMON_COUNTERS
 from rankhouse.sources.ascend import names
 from rankhouse.sources.ascend.counters import check_counter_count, counter_columns, counter_name
 from rankhouse.sources.ascend.names import CONTROL_NAME, CONTROL_TYPE
-from rankhouse.sources.ascend.text.devices import DEVICE, ids_in_name, rows_of_device
+from rankhouse.sources.ascend.text.devices import (
+    DEVICE,
+    ids_in_name,
+    rows_of_device,
+    rows_of_first_device,
+)
 from rankhouse.sources.ascend.text.frames import batches_of, ids, to_array
 from rankhouse.sources.ascend.text.trace_links import TraceLinks
 from rankhouse.sources.batches import Batch, Batches
@@ -52,7 +58,12 @@ _LAYOUT = Layout(
         "columns and rounded start times. Ingest the profiler database that it was made from"
     },
 )
+_TIMES = ("device", "step", "name", "start_ns", "duration_ns")
+_TIMES_LAYOUT = replace(_LAYOUT, fields={name: _LAYOUT.fields[name] for name in _TIMES})
 
+# MindSpore writes `launch op/kernel`, and both may be paths such as Default/network/Add-op3.
+# A trace, where there is one, has the last word on where the kernel's own name begins.
+_AFTER_LAUNCH_OP = (r"-op\d+/(.+)$", r"^\w+::.*/([^/]+)$", r"/((?:hcom_|aclnn)[^/]*)$")
 _COUNTER = "counter:"  # keeps the title of a counter from colliding with the name of a field
 _NO_COUNTER = re.compile(
     r"(task)?waittime(us)?|modelname|griddim|batchid|(unnamed\d*|index|row|line|id|no|序号)?"
@@ -82,7 +93,8 @@ def read_kernels(
     is_control = pl.coalesce(
         task_type.str.contains(CONTROL_TYPE), name.str.contains(CONTROL_NAME), False
     )
-    for rows in read_csv(paths, _LAYOUT, notes, _counter_positions):
+    blocks = read_csv(paths, _LAYOUT, notes, _counter_positions)
+    for rows in rows_of_first_device(blocks, notes) if device is None else blocks:
         frame = _cleaned(rows_of_device(rows, device, notes).with_columns(ids_in_name(rows)))
         if links:
             frame = links.attach(frame)
@@ -95,6 +107,23 @@ def read_kernels(
             yield from batches_of(raw.KERNELS, links.labels(kernels))
         if as_tasks:
             yield from batches_of(raw.TASKS, _as_tasks(tasks))
+
+
+def kernel_times(paths: Sequence[Path], device: int | None) -> Iterator[pl.DataFrame]:
+    """Yield only the rows' names and times. The faults are left for `read_kernels` to note."""
+    for rows in read_csv(paths, _TIMES_LAYOUT, Notes()):
+        if (frame := rows_of_device(rows, device, Notes())).height:
+            yield frame.select("name", "start_ns", "duration_ns")
+
+
+def kernel_steps(paths: Sequence[Path], device: int | None) -> Iterator[pl.DataFrame]:
+    """Yield the step and the start of those rows that name their step."""
+    for rows in read_csv(paths, _TIMES_LAYOUT, Notes()):
+        if "step" not in rows.header.places:
+            return
+        frame = rows_of_device(rows, device, Notes()).select(*ids("step"), "start_ns").drop_nulls()
+        if frame.height:
+            yield frame
 
 
 def _counter_positions(path: Path, header: Header) -> dict[str, tuple[int, bool]]:
@@ -120,6 +149,7 @@ def _cleaned(frame: pl.DataFrame) -> pl.DataFrame:
     is_schedule = pl.col("name").str.contains(names.SCHEDULE_KERNEL)
     return frame.with_columns(
         *ids("step", "model_id", "iteration_id", "task_id", "stream_id", "context_id"),
+        pl.coalesce(*(pl.col("name").str.extract(each) for each in _AFTER_LAUNCH_OP), "name"),
         pl.when(has_blocks).then("block_dim"),
         pl.when(has_blocks).then("mix_block_dim"),
         pl.col("input_shapes", "output_shapes").str.strip_chars('"'),

@@ -41,6 +41,7 @@ def _step_part(title: str, need: Need = Need.NOTHING) -> Field:
 _STEP_LAYOUT = Layout(
     "a step_trace_time CSV",
     {
+        "device": DEVICE,
         "step": Field(Kind.INTEGER, ("Step",), Need.COLUMN),
         "computing_ns": _step_part("Computing", Need.VALUE),
         "communication_ns": _step_part("Communication", Need.COLUMN),
@@ -63,10 +64,11 @@ def read_api_statistic(paths: Sequence[Path], notes: Notes, *, device: int | Non
         yield from batches_of(VENDOR_API_STATISTICS, frame)
 
 
-def read_step_trace(path: Path, notes: Notes) -> Batches:
+def read_step_trace(path: Path, notes: Notes, *, device: int | None = None) -> Batches:
     seen: set[int] = set()
     for rows in read_csv([path], _STEP_LAYOUT, notes):
-        frame = rows.frame.with_columns(pl.col("step").fill_null(names.NO_STEP))
+        frame = rows_of_device(rows, device, notes)
+        frame = frame.with_columns(pl.col("step").fill_null(names.NO_STEP))
         for step in frame["step"]:
             if step in seen:
                 which = "without a step" if step == names.NO_STEP else f"for step {step}"

@@ -37,20 +37,26 @@ class TraceLinks:
         )
 
     def attach(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Add to each row the ids of the trace event with the same name and the nearest start."""
+        """Add to each row the ids of the trace event with the same name and the nearest start.
+
+        Names are compared after their last `/`, since MindSpore's CSV puts more in front of them.
+        """
         if rows.is_empty():
             return rows
-        rows = rows.drop("op_key").sort("start_ns")
+        leaf = pl.col("name").str.split("/").list.last()
+        rows = rows.drop("op_key").with_columns(leaf=leaf).sort("start_ns")
         window = rows["start_ns"][0] - SLACK_NS, rows["start_ns"][-1] + SLACK_NS
         events = pl.DataFrame(self._events.table(_LAUNCHED, window))
+        events = events.with_columns(leaf=leaf).rename({"name": "traced_name"})
         # Kernels of one name can start together on two streams. Level 0 names no streams.
         has_stream = pl.col("stream_id").is_not_null()
-        on_stream = _nearest(rows.filter(has_stream), events, ["name", "stream_id"])
+        on_stream = _nearest(rows.filter(has_stream), events, ["leaf", "stream_id"])
         is_found = pl.col("connection_id").is_not_null()
         found = on_stream.filter(is_found)
         rest = rows.join(found, "seq", "anti", maintain_order="left")
-        by_name = _nearest(rest, events.drop("stream_id"), ["name"])
-        return pl.concat([found, by_name]).sort("seq")
+        by_name = _nearest(rest, events.drop("stream_id"), ["leaf"])
+        linked = pl.concat([found, by_name]).sort("seq")
+        return linked.with_columns(name=pl.coalesce("traced_name", "name"))
 
 
 def _nearest(rows: pl.DataFrame, events: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

@@ -1,7 +1,6 @@
 """The unified profiler database: its string table, its enums and its device filter."""
 
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
@@ -10,9 +9,9 @@ import pyarrow.compute as pc
 
 from rankhouse.schemas.arrow import TEXT
 from rankhouse.sources.ascend.columns import translate, translate_all
+from rankhouse.sources.ascend.unified.devices import devices_of, rival_devices
 from rankhouse.sources.batches import Columns, checked_duration, null_where
 from rankhouse.sources.io.errors import Notes, SourceError
-from rankhouse.sources.io.sqlite.file import SqliteFile
 from rankhouse.sources.io.sqlite.scan import Database, integer
 
 SPAN = {"start": integer("startNs", required=True), "end": integer("endNs", required=True)}
@@ -50,7 +49,17 @@ class UnifiedDatabase(Database):
     def __init__(self, path: Path, notes: Notes, scratch: Path, device: int | None) -> None:
         super().__init__(path, notes, scratch)
         self.scratch = scratch
-        self._device = device
+        self._asked_device = device
+
+    @cached_property
+    def device(self) -> int | None:
+        """The device whose rows are read; None if the file has no other."""
+        if self._asked_device is not None:
+            return self._asked_device
+        devices = rival_devices(self)
+        if others := devices[1:]:
+            self.notes.loss(self.path, f"only its device {devices[0]} is read, and not {others}")
+        return devices[0] if devices else None
 
     @cached_property
     def _strings(self) -> Mapping[int, str | None]:
@@ -64,18 +73,18 @@ class UnifiedDatabase(Database):
 
     @cached_property
     def _shares_file(self) -> bool:
-        if self._device is None:
+        if self.device is None:
             return False
         devices = devices_of(self)
         # A device that ran nothing has a folder beside the file, but no row in it.
-        others = (self.path.parent / f"device_{each}" for each in devices if each != self._device)
+        others = (self.path.parent / f"device_{each}" for each in devices if each != self.device)
         return len(devices) > 1 or any(folder.is_dir() for folder in others)
 
     def own_rows(self, table: str, task_column: str | None = None) -> str:
         """Return the WHERE clause that leaves out other devices, by deviceId or through TASK."""
         if not self._shares_file or not self.has(table):
             return ""
-        own = f"deviceId = {self._device}"
+        own = f"deviceId = {self.device}"
         if "deviceId" in self.columns(table):
             return f"WHERE {own}"
         if task_column and self.has("TASK"):
@@ -114,16 +123,3 @@ class UnifiedDatabase(Database):
             "start_ns": start,
             "duration_ns": checked_duration(duration, self.path, table, self.notes),
         }
-
-
-def devices_of(database: SqliteFile) -> list[int]:
-    """List the devices of a unified profiler database."""
-    rows = database.select("NPU_INFO", "id")
-    if len(rows) != 1:
-        rows = database.select("TASK", "deviceId", tail="GROUP BY 1") or rows
-    return sorted({device for (device,) in rows if isinstance(device, int) and device >= 0})
-
-
-def list_devices(path: Path) -> list[int]:
-    with closing(SqliteFile(path)) as database:
-        return devices_of(database)

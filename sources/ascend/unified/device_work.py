@@ -142,3 +142,17 @@ def read_communication_pieces(db: UnifiedDatabase, *, with_times: bool = False) 
             transport=db.enum(rows["transportType"], "ENUM_HCCL_TRANSPORT_TYPE"),
             link_type=db.enum(rows["linkType"], "ENUM_HCCL_LINK_TYPE"),
         )
+
+
+def outermost_kernels(db: UnifiedDatabase, count: int) -> pa.Table:
+    """Return the names and times of the first and the last kernels."""
+    columns = {"name": pa.string(), "start_ns": pa.int64(), "duration_ns": pa.int64()}
+    kernels = f"""
+        SELECT CAST(value AS TEXT), CAST(startNs AS INTEGER), CAST(endNs - startNs AS INTEGER)
+        FROM TASK JOIN COMPUTE_TASK_INFO AS kernel USING (globalTaskId)
+        JOIN STRING_IDS ON STRING_IDS.id = kernel.name {db.own_rows("TASK")} ORDER BY startNs
+    """
+    rows = {row for end in ("ASC", "DESC") for row in db.rows(f"{kernels} {end} LIMIT {count}")}
+    return pa.Table.from_pylist(
+        [dict(zip(columns, row, strict=True)) for row in rows], pa.schema(columns)
+    )

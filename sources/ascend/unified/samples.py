@@ -1,11 +1,11 @@
-"""Memory and frequency readings from the unified database."""
+"""Memory, frequency and bandwidth readings from the unified database."""
 
 import pyarrow.compute as pc
 
 from rankhouse.schemas import recorded
 from rankhouse.sources.ascend.unified.database import UnifiedDatabase
-from rankhouse.sources.batches import Batch, Batches
-from rankhouse.sources.io.sqlite.scan import integer
+from rankhouse.sources.batches import Batch, Batches, constant
+from rankhouse.sources.io.sqlite.scan import integer, real
 
 _TIME = {"time_ns": integer("timestampNs", "timestamp", "time_stamp", required=True)}
 _MEMORY_RECORD = _TIME | {
@@ -31,14 +31,24 @@ _NPU_OP_MEM = _TIME | {
     "reserved_bytes": integer("totalReserve"),
 }
 _AICORE_FREQ = _TIME | {"mhz": integer("freq", required=True)}
+_SOC_LEVELS = _TIME | {
+    "l2_buffer_level": integer("l2BufferBwLevel"),
+    "mata_level": integer("mataBwLevel"),
+}
+_TRAFFIC = _TIME | {
+    "channel": integer("hbmId", "llcId"),
+    "direction": integer("type", "mode"),
+    "bytes_per_s": real("bandwidth", "throughput", required=True),
+    "hit_percent": real("hitRate"),
+}
 
 
 def read_samples(db: UnifiedDatabase) -> Batches:
     for source, table, fields, texts in (
         ("MEMORY_RECORD", recorded.MEMORY_RECORDS, _MEMORY_RECORD, ["component"]),
         ("OP_MEMORY", recorded.OPERATOR_MEMORY, _OP_MEMORY, ["name"]),
-        ("NPU_OP_MEM", recorded.GRAPH_MEMORY, _NPU_OP_MEM, ["name", "action"]),
         ("AICORE_FREQ", recorded.FREQUENCIES, _AICORE_FREQ, []),
+        ("SOC_BANDWIDTH_LEVEL", recorded.SOC_BANDWIDTH_LEVELS, _SOC_LEVELS, []),
     ):
         for rows in db.scan(source, fields, db.own_rows(source)):
             yield Batch(table, rows, {name: db.names(rows[name], source) for name in texts})
@@ -52,3 +62,22 @@ def read_samples(db: UnifiedDatabase) -> Batches:
     modules = _TIME | {"module": integer("moduleId"), "reserved_bytes": integer("totalReserved")}
     for rows in db.scan("NPU_MODULE_MEM", modules, db.own_rows("NPU_MODULE_MEM")):
         yield Batch(recorded.MODULE_MEMORY, rows, module=db.enum(rows["module"], "ENUM_MODULE"))
+
+    for memory in ("HBM", "LLC"):
+        for rows in db.scan(memory, _TRAFFIC, db.own_rows(memory)):
+            yield Batch(
+                recorded.MEMORY_BANDWIDTH,
+                memory=constant(memory, len(rows["time_ns"])),
+                channel=rows["channel"],
+                direction=db.names(rows["direction"], memory),
+                time_ns=rows["time_ns"],
+                gb_per_s=pc.divide(rows["bytes_per_s"], 1e9),
+                hit_rate=pc.divide(rows["hit_percent"], 100.0),
+            )
+
+
+def read_graph_memory(db: UnifiedDatabase) -> Batches:
+    table = "NPU_OP_MEM"
+    for rows in db.scan(table, _NPU_OP_MEM, db.own_rows(table)):
+        texts = {name: db.names(rows[name], table) for name in ("name", "action")}
+        yield Batch(recorded.GRAPH_MEMORY, rows, texts)

@@ -60,6 +60,8 @@ class Layout:
     fields: Mapping[str, Field]
     lookalikes: Mapping[str, str] = field(default_factory=dict)
     """Titles that only another tool's file of the same name has, each with its error message."""
+    has_line_breaks: bool = False
+    """Whether quoted cells run over several lines. They are read without the breaks."""
 
     @cached_property
     def spellings(self) -> Mapping[str, tuple[str, int, str]]:

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from rankhouse.sources.io.csv import numerals
 from rankhouse.sources.io.csv.cells import LINE, cell, split_block
 from rankhouse.sources.io.csv.layout import Field, Header, Kind, Layout, Need, Place, find_header
+from rankhouse.sources.io.csv.records import record_blocks
 from rankhouse.sources.io.decoding import line_blocks
 from rankhouse.sources.io.errors import Notes, SourceError
 from rankhouse.sources.io.faults import CUT_OFF, LineFaults, quoted
@@ -39,7 +40,7 @@ def read_csv(
     """Read the slices of one export. ROW counts their usable rows, from 0."""
     next_row = 0
     for path in paths:
-        blocks = line_blocks(path)
+        blocks = record_blocks(path) if layout.has_line_breaks else line_blocks(path)
         _, head = next(blocks, (1, ""))
         if not head.strip():
             raise SourceError(path, "is empty")

@@ -25,11 +25,12 @@ class MissingColumnError(SourceError):
 class SqliteFile:
     """A SQLite file, for small queries. `scan.Database` adds the streaming of big tables."""
 
-    def __init__(self, path: Path, scratch: Path | None = None) -> None:
+    def __init__(self, path: Path, scratch: Path | None = None, *, peek: bool = False) -> None:
+        """With `peek`, a journal is ignored, since applying it means copying the file."""
         self.path = path
         self._copy: Path | None = None
         self._columns: dict[str, list[str]] = {}
-        self.readable = self._with_journal_applied(scratch) or path
+        self.readable = path if peek else self._with_journal_applied(scratch) or path
         _check_header(self.readable, path)
         # Any other mode leaves -shm and -wal files beside a database that is in WAL mode.
         self.uri = f"file:{quote(os.fsencode(self.readable))}?immutable=1"

@@ -1,0 +1,45 @@
+"""Tell from a little of its content whether a JSON file is a Chrome trace, and whose."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from rankhouse.sources.io.compression import GZ, open_unpacked, unzipped_name
+from rankhouse.sources.io.folders import Listing
+
+_JSON_NAME = re.compile(rf".*\.json{GZ}", re.IGNORECASE | re.DOTALL)
+# An object with events, or the bare list of them. A byte order mark may come first.
+_TRACE_START = re.compile(rb'(?s)\W{0,3}\s*(\{.*"traceEvents"\s*:|\[\s*\{.*"ph"\s*:\s*"\w")')
+_RANK_IN_NAME = re.compile(r"(?i)(?<![a-z])rank(?:[-_]?id)?[-_. =]?(\d{1,7})(?!\d)")
+_CHUNK_BYTES, _OVERLAP_BYTES = 2**16, 256
+_SEARCHED_BYTES = 64 * 2**20
+
+
+def json_files(folder: Listing) -> Iterator[Path]:
+    """Yield the files that may be traces. Of a file and its gzipped twin, the plain one."""
+    names = set(folder.files)
+    for path, _ in folder.matches(_JSON_NAME):
+        if (plain := unzipped_name(path.name)) == path.name or plain not in names:
+            yield path
+
+
+def first_mark(path: Path, marks: Mapping[str, re.Pattern[bytes]]) -> str | None:
+    """Name the mark that a trace shows first. Return None if it has none, or is no trace."""
+    with open_unpacked(path) as file:
+        # Without its zero bytes, UTF-16 and UTF-32 text reads as ASCII.
+        text = file.read(_CHUNK_BYTES).replace(b"\0", b"")
+        if not _TRACE_START.match(text):
+            return None
+        while True:
+            found = [(at.start(), name) for name in marks if (at := marks[name].search(text))]
+            if found:
+                return min(found)[1]
+            if file.tell() >= _SEARCHED_BYTES or not (chunk := file.read(_CHUNK_BYTES)):
+                return None
+            text = text[-_OVERLAP_BYTES:] + chunk.replace(b"\0", b"")
+
+
+def rank_in_name(name: str) -> int | None:
+    """Read the rank in a name such as `rank-3.json.gz` or `step5_rank_03`."""
+    found = _RANK_IN_NAME.search(name)
+    return int(found[1]) if found else None
