@@ -8,9 +8,6 @@ from rankhouse.sources.ascend.unread import name_unread_files
 from rankhouse.sources.format import Reading
 from rankhouse.sources.io.errors import NoDataError
 
-NO_COMMUNICATION_OPS = (
-    "has the tasks of communication ops, but not the ops, so their time counts as free time"
-)
 _PARSE_CODE = {
     "pytorch": "from torch_npu.profiler.profiler import analyse; analyse({!r})",
     "mindspore": "from mindspore import Profiler; Profiler.offline_analyse({!r})",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rankhouse.schemas import raw, recorded
 from rankhouse.schemas.model import Table
-from rankhouse.sources.ascend.completeness import NO_COMMUNICATION_OPS, check_completeness
+from rankhouse.sources.ascend.completeness import check_completeness
 from rankhouse.sources.ascend.framework import analysis_db, communication_json, memory_csv
 from rankhouse.sources.ascend.framework.operator_csv import read_operator_details
 from rankhouse.sources.ascend.metadata import read_metadata
@@ -302,6 +302,20 @@ def read_forms(files: OpenFiles) -> Batches:
     tasks = files.origins["tasks"]
     if tasks in (MSPROF_DB, TASK_TIME_CSV, OP_SUMMARY_CSV) and not files.source.has(*KERNEL_CSV):
         files.facts.format = DEVICE_FORMS[tasks[0]]
-    if has_no(raw.COMMUNICATION_OPS)(files) and sqlite.has_communication(files):
-        files.notes.loss(files.source.folder, NO_COMMUNICATION_OPS)
+    _note_gaps(files)
     check_completeness(files.reading)
+
+
+def _note_gaps(files: OpenFiles) -> None:
+    """Note what one file shows that no file gives."""
+    folder, counts = files.source.folder, files.reading.row_counts
+    if not counts[raw.COMMUNICATION_OPS] and sqlite.has_communication(files):
+        cause = "has no hccl_single_device.db, so its communication counts as free time"
+        files.notes.loss(folder, cause)
+    has_no_steps = has_no(recorded.STEPS, raw.ITERATIONS)(files)
+    if has_no_steps and counts[raw.VENDOR_STEPS] > 1 and files.origins["kernels"] == PROFILER_DB:
+        files.notes.loss(
+            folder,
+            f"its step trace has {counts[raw.VENDOR_STEPS]} steps, but its database marks none. "
+            "They are found in trace_view.json or kernel_details.csv",
+        )

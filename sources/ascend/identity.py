@@ -23,6 +23,8 @@ def identify(reading: Reading) -> OpenFiles:
         take_database_metadata(files)
     if source.has(Role.CLUSTER_RANK_DB):
         _from_cluster_import(files)
+    if files.facts.framework is None and source.has(Role.TRACE):
+        files.facts.framework = files.trace.framework()
     if files.facts.device_id is None:
         files.facts.device_id = _device_in_results(files)
     return files

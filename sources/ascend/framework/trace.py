@@ -12,7 +12,6 @@ import pyarrow as pa
 from rankhouse.schemas import raw, recorded
 from rankhouse.schemas.model import Table
 from rankhouse.sources.ascend import names
-from rankhouse.sources.ascend.completeness import NO_COMMUNICATION_OPS
 from rankhouse.sources.ascend.framework.trace_clock import KernelSamples, align_clock
 from rankhouse.sources.ascend.framework.trace_devices import keep_one_device
 from rankhouse.sources.ascend.names import CONTROL_NAME, CONTROL_TYPE
@@ -21,8 +20,10 @@ from rankhouse.sources.batches import Batch, Batches
 from rankhouse.sources.io.chrome_trace import EventStore, open_events
 from rankhouse.sources.io.errors import Notes, SourceError
 
-_GROUP_TRACK = re.compile(r"(?:Group (.*) )?Communication(?: OP)?", re.IGNORECASE)
+_GROUP_TRACK = re.compile(r"(?:Group (.*?) (?:Aicpu )?)?Communication(?: OP)?", re.IGNORECASE)
 _LONGEST_GROUP_INDEX = 6  # older releases number the groups instead of naming them
+_STAND_INS = {"overlap_spans": "its Overlap Analysis", "stream_spans": "the collectives' streams"}
+_FRAMEWORKS = {"MindSpore": "mindspore", "Python": "pytorch"}  # by the name of their process
 _HOST_TABLES = (
     *(recorded.FRAMEWORK_CALLS, recorded.FRAMEWORK_LINKS, recorded.HOST_CALLS),
     *(recorded.FREQUENCIES, recorded.GARBAGE_COLLECTIONS, recorded.MARKERS),
@@ -50,15 +51,17 @@ class Trace:
     def communication_ops(self) -> Batches:
         if self.has("communication_ops"):
             yield from self.rows(raw.COMMUNICATION_OPS)
-        elif self.has("communication_spans"):
+        elif view := next(filter(self.has, _STAND_INS), None):
             self._notes.doubt(
                 self._path,
-                "has no communication ops, so the spans of its Overlap Analysis stand in for "
-                "them. They give the time, but no groups and no waits",
+                f"has no communication ops. The spans of {_STAND_INS[view]} stand in for them, "
+                "which give their time, but no groups and no waits",
             )
-            yield from self.rows(raw.COMMUNICATION_OPS, "communication_spans")
-        elif self.has("tasks WHERE regexp_matches(host_type, '(?i)^(reduce|rdma|hcom_)')"):
-            self._notes.loss(self._path, NO_COMMUNICATION_OPS)
+            yield from self.rows(raw.COMMUNICATION_OPS, view)
+
+    def framework(self) -> str | None:
+        processes = self._events.table("SELECT process FROM processes")["process"].to_pylist()
+        return next((name for title, name in _FRAMEWORKS.items() if title in processes), None)
 
     def host(self) -> Batches:
         yield from self.rows(recorded.STEPS, "steps")

@@ -187,11 +187,35 @@ JOIN groups USING (pid, tid)
 ORDER BY event_id;
 
 -- Without the ops, the vendor's Overlap Analysis still shows when the device communicated.
-CREATE VIEW communication_spans AS
-SELECT event_id AS seq, name, start_ns, duration_ns
+CREATE VIEW overlap_spans AS
+SELECT name, start_ns, duration_ns
 FROM slices
 WHERE process = 'Overlap Analysis' AND name = 'Communication'
-ORDER BY event_id;
+ORDER BY start_ns;
+
+-- Without that too, the streams do: one that runs no kernels, but reduces data or signals other
+-- devices, is a collective's. Its tasks follow each other within microseconds while an op lasts.
+CREATE VIEW stream_spans AS
+WITH streams AS (
+    SELECT pid, tid FROM tasks
+    GROUP BY ALL
+    HAVING NOT bool_or(is_kernel) AND bool_or(regexp_matches(name, '(?i)^(reduce|rdma|notify|hcom_)'))
+),
+busy AS (
+    SELECT
+        start_ns,
+        start_ns + duration_ns AS end_ns,
+        coalesce(start_ns - max(end_ns) OVER earlier > 20_000, true) AS begins_span
+    FROM tasks
+    SEMI JOIN streams USING (pid, tid)
+    WHERE name NOT ILIKE 'event%'
+        AND EXISTS (FROM tasks WHERE regexp_matches(name, '(?i)^(reduce_async|rdma|hcom_)'))
+    WINDOW earlier AS (ORDER BY start_ns, event_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+)
+SELECT 'Communication' AS name, min(start_ns) AS start_ns, max(end_ns) - min(start_ns) AS duration_ns
+FROM (SELECT *, count_if(begins_span) OVER (ORDER BY start_ns) AS span FROM busy)
+GROUP BY span
+ORDER BY start_ns;
 
 -- The tracks of a group's planes follow the track of its ops. A piece belongs to the group's
 -- latest op that has started, or, where rounding puts it a little early, to the next one.
