@@ -17,8 +17,9 @@ _MARKS = {
         rb'"(name|cat)"\s*:\s*"(Ascend Hardware"|AscendCL@|async_npu")'
         rb'|"ts"\s*:\s*"[\d.]+",\s*"dur"\s*:\s*[\d.]+,\s*"cat"\s*:\s*"cpu_op"'
     ),
+    # PyTorch's own profiler, Kineto, which is what runs on GPUs.
     "other": re.compile(
-        rb'"(deviceProperties|computeProperties)"\s*:'
+        rb'"(schemaVersion|deviceProperties|computeProperties)"\s*:'
         rb'|"cat"\s*:\s*"([Kk]ernel|cuda_runtime|gpu_memcpy|ac2g)"'
     ),
 }
