@@ -19,7 +19,7 @@ _MARKS = {
     ),
     # PyTorch's own profiler, Kineto, which is what runs on GPUs.
     "other": re.compile(
-        rb'"(schemaVersion|deviceProperties|computeProperties)"\s*:'
+        rb'"(deviceProperties|computeProperties|External id)"\s*:'
         rb'|"cat"\s*:\s*"([Kk]ernel|cuda_runtime|gpu_memcpy|ac2g)"'
     ),
 }
