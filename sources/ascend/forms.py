@@ -267,7 +267,9 @@ FORMS: dict[str, list[Form]] = {
             TRACE,
             lambda f: f.trace.rows(raw.ITERATIONS),
             lambda f: (
-                _has_no_steps(f) and came_from("host work", TRACE)(f) and f.trace.has("iterations")
+                _has_no_steps(f)
+                and came_from("host work", TRACE)(f)
+                and f.trace.has(raw.ITERATIONS)
             ),
         ),
         Form(

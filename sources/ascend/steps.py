@@ -6,7 +6,7 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankhouse.schemas import raw
+from rankhouse.schemas import raw, recorded
 from rankhouse.sources.ascend.names import NO_ID, NO_STEP
 from rankhouse.sources.ascend.open_files import OpenFiles
 from rankhouse.sources.ascend.roles import Role
@@ -36,7 +36,7 @@ def _is_unmarked(files: OpenFiles) -> bool:
     if any(map(len, kernel_steps(source.files.get(Role.KERNEL_CSV, ()), source.device_id))):
         return False
     if source.has(Role.TRACE):
-        return not files.trace.has("steps")
+        return not files.trace.has(recorded.STEPS)
     return source.has(Role.KERNEL_CSV) or files.facts.framework == "mindspore"
 
 

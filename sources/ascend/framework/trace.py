@@ -25,7 +25,7 @@ _LONGEST_GROUP_INDEX = 6  # older releases number the groups instead of naming t
 _STAND_INS = {"overlap_spans": "its Overlap Analysis", "stream_spans": "the collectives' streams"}
 _FRAMEWORKS = {"MindSpore": "mindspore", "Python": "pytorch"}  # by the name of their process
 _HOST_TABLES = (
-    *(recorded.FRAMEWORK_CALLS, recorded.FRAMEWORK_LINKS, recorded.HOST_CALLS),
+    *(recorded.STEPS, recorded.FRAMEWORK_CALLS, recorded.FRAMEWORK_LINKS, recorded.HOST_CALLS),
     *(recorded.FREQUENCIES, recorded.GARBAGE_COLLECTIONS, recorded.MARKERS),
     *(recorded.MEMORY_BANDWIDTH, recorded.SOC_BANDWIDTH_LEVELS),
 )
@@ -41,17 +41,20 @@ class Trace:
     def rows(self, table: Table, view: str | None = None) -> Batches:
         """Read a base table from a view in trace_views.sql, by default the one of its name."""
         wanted = f"COLUMNS(lambda name: name IN {list(table.column_names)})"
-        for batch in self._events.batches(f"SELECT {wanted} FROM {view or table.name.lstrip('_')}"):
+        for batch in self._events.batches(f"SELECT {wanted} FROM {view or _view_of(table)}"):
             if batch.num_rows:
                 yield Batch(table, dict(zip(batch.schema.names, batch.columns, strict=True)))
 
-    def has(self, view: str) -> bool:
+    def has(self, table: Table) -> bool:
+        return self._has_rows(_view_of(table))
+
+    def _has_rows(self, view: str) -> bool:
         return bool(self._events.table(f"SELECT 1 FROM {view} LIMIT 1").num_rows)
 
     def communication_ops(self) -> Batches:
-        if self.has("communication_ops"):
+        if self.has(raw.COMMUNICATION_OPS):
             yield from self.rows(raw.COMMUNICATION_OPS)
-        elif view := next(filter(self.has, _STAND_INS), None):
+        elif view := next(filter(self._has_rows, _STAND_INS), None):
             self._notes.doubt(
                 self._path,
                 f"has no communication ops. The spans of {_STAND_INS[view]} stand in for them, "
@@ -64,8 +67,7 @@ class Trace:
         return next((name for title, name in _FRAMEWORKS.items() if title in processes), None)
 
     def host(self) -> Batches:
-        yield from self.rows(recorded.STEPS, "steps")
-        yield from chain.from_iterable(map(self.rows, _HOST_TABLES))
+        return chain.from_iterable(map(self.rows, _HOST_TABLES))
 
     def links(self, *, label_tasks: bool = False) -> TraceLinks:
         return TraceLinks(self._events, label_tasks=label_tasks)
@@ -111,6 +113,10 @@ def open_trace(
             )
         )
         yield Trace(path, events, notes, device)
+
+
+def _view_of(table: Table) -> str:
+    return table.name.lstrip("_")
 
 
 def _script(name: str) -> str:
