@@ -4,14 +4,18 @@ import re
 from functools import partial
 from pathlib import Path
 
-from rankhouse.sources.ascend.roles import Files, Role, ascend_source
+from rankhouse.sources.ascend.framework.bare_traces import is_of_another_vendor
+from rankhouse.sources.ascend.roles import ANALYZER_DB, Files, Role, ascend_source
+from rankhouse.sources.ascend.unread import MINDINSIGHT_FILE
+from rankhouse.sources.io.compression import GZ, unzipped_name
 from rankhouse.sources.io.folders import Listing
+from rankhouse.sources.io.trace_sniffing import json_files
 from rankhouse.sources.source import Source
 
 OUTPUT_FOLDER = "ASCEND_PROFILER_OUTPUT"
 SUFFIXES = {"_ascend_pt": "pytorch", "_ascend_ms": "mindspore"}
 _PROFILER_DB = re.compile(r"ascend_(pytorch|mindspore)_profiler(?:_(\d{1,9}))?\.db", re.IGNORECASE)
-_PROFILER_INFO = re.compile(r"profiler_info(?:_(\d{1,9}))?\.json", re.IGNORECASE)
+_PROFILER_INFO = re.compile(rf"profiler_info(?:_(\d{{1,9}}))?\.json{GZ}", re.IGNORECASE)
 _COPY_MARK = re.compile(r"([ _-]*(\(\d+\)|copy( \d+)?|副本))+(?=\.\w+$)", re.IGNORECASE)
 _OUTPUT_FILES = {
     "analysis.db": Role.ANALYSIS_DB,
@@ -24,11 +28,13 @@ _OUTPUT_FILES = {
     "memory_record.csv": Role.MEMORY_CSV,
     "operator_memory.csv": Role.OPERATOR_MEMORY_CSV,
     "npu_module_mem.csv": Role.MODULE_MEMORY_CSV,
+    "operator_details.csv": Role.OPERATOR_CSV,
+    "l2_cache.csv": Role.L2_CACHE_CSV,
     "trace_view.json": Role.TRACE,
+    ANALYZER_DB: Role.ANALYZER_DB,
 }
-_TEXT_OUTPUT = re.compile(
-    r"kernel_details\.csv|step_trace_time\.csv|trace_view\.json", re.IGNORECASE
-)
+_CSV_OUTPUT = re.compile(rf"(kernel_details|step_trace_time)\.csv{GZ}", re.IGNORECASE)
+_TRACE_VIEW = re.compile(rf"trace_view\.json{GZ}", re.IGNORECASE)
 # A database stays the same capture when another rank's is copied into its folder, or taken out.
 _rank_source = partial(ascend_source, identifying_role=Role.PROFILER_DB)
 
@@ -38,12 +44,24 @@ def framework_of(folder: Path) -> str | None:
 
 
 def holds_output(folder: Listing) -> bool:
-    return folder.holds(_PROFILER_DB) or folder.holds(_TEXT_OUTPUT)
+    if folder.holds(_PROFILER_DB) or folder.holds(_CSV_OUTPUT):
+        return True
+    return any(not is_of_another_vendor(path) for path, _ in folder.matches(_TRACE_VIEW))
+
+
+def unknown_json(folder: Listing) -> list[Path]:
+    """List the JSON files whose names do not say what they are."""
+    return [
+        path
+        for path in json_files(folder)
+        if (name := original_name(path)) not in _OUTPUT_FILES
+        and not (_PROFILER_INFO.fullmatch(name) or MINDINSIGHT_FILE.fullmatch(name))
+    ]
 
 
 def holds_rank_info(folder: Listing) -> bool:
     """Whether it has the info file of exactly one rank. With several, it is a job's folder."""
-    return len(list(folder.matches(_PROFILER_INFO))) == 1
+    return len({unzipped_name(path.name) for path, _ in folder.matches(_PROFILER_INFO)}) == 1
 
 
 def is_rank_folder(folder: Listing) -> bool:
@@ -97,11 +115,19 @@ def rank_sources(folder: Listing, output: Listing, job_folder: Path) -> list[Sou
     return [_rank_source(folder.path, job_folder, files, rank=rank, framework=framework)]
 
 
+def original_name(path: Path) -> str:
+    """Return the name in lower case, without `.gz` or a mark such as ` (1)`."""
+    name = _COPY_MARK.sub("", unzipped_name(path.name)).lower()
+    return f"{name}.gz" if path.name.endswith(".db.gz") else name  # SQLite cannot stream one
+
+
 def _by_original_name(*folders: Listing) -> dict[str, Path]:
-    """Index files by their name without a mark such as ` (1)`. An original wins over its copy."""
+    """Index files by `original_name`. An original wins over its copy, and plain over gzipped."""
     paths = [folder.path / name for folder in folders for name in folder.files]
-    paths.sort(key=lambda path: not _COPY_MARK.search(path.name))
-    return {_COPY_MARK.sub("", path.name).lower(): path for path in paths}
+    paths.sort(
+        key=lambda path: (not _COPY_MARK.search(unzipped_name(path.name)), path.suffix != ".gz")
+    )
+    return {original_name(path): path for path in paths}
 
 
 def _number(digits: str | None) -> int | None:
