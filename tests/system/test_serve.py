@@ -79,7 +79,7 @@ def tagged(site, tag):
 def flip_the_switch(site, page, ui, *, to):
     """Press the schedule's switch in one of Prefect's two UIs."""
     page.visit(f"{ui}deployments/deployment/{site.deployment}", "Schedules")
-    page.press("//*[@role='switch']")
+    page.press(f"//*[@role='switch'][@aria-checked='{str(not to).lower()}'][not(@disabled)]")
     eventually(lambda: site.api.deployment(site.deployment)["schedules"][0]["active"] is to)
 
 
