@@ -27,10 +27,10 @@ def marks_of(source: Source) -> tuple[str, ...]:
     return tuple(mark for _, mark in sorted(marks))
 
 
-def mark_from_fingerprint(path: str, fingerprint: Iterable[str], reader: int = 1) -> str:
-    """Make the one mark of a capture that format 1 stored: from names, sizes and times alone."""
+def marks_from_fingerprint(path: str, fingerprint: Iterable[str], reader: int = 1) -> list[str]:
+    """Make the marks of a capture that format 1 stored: from names, sizes and times alone."""
     files = sorted(set(fingerprint) - {fingerprint_line(f"reader {reader}")})
-    return hashlib.sha256(repr((os.path.basename(path), files)).encode()).hexdigest()[:16]
+    return [fingerprint_line(f"{os.path.basename(path)} {file}") for file in files]
 
 
 def _sample(path: Path) -> tuple[int, bytes]:

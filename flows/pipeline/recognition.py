@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rankhouse.flows.pipeline.draft import Draft
 from rankhouse.schemas.errors import Problem
 from rankhouse.sources.capture import Capture
-from rankhouse.sources.identity import mark_from_fingerprint, marks_of
+from rankhouse.sources.identity import marks_from_fingerprint, marks_of
 from rankhouse.sources.io.folders import is_emptied, is_gone
 from rankhouse.sources.source import READER_VERSION, Source, capture_id
 from rankhouse.warehouse.index import IndexedCapture
@@ -70,18 +70,19 @@ class KnownCaptures:
         if not self._by_mark:
             return None
         marks = marks_of(source)
-        old_mark = mark_from_fingerprint(source.path, source.stamp().fingerprint, READER_VERSION)
+        # It may have files that format 1 did not read, and so did not mark.
+        old_marks = marks_from_fingerprint(source.path, source.stamp().fingerprint, READER_VERSION)
         alike = {
-            each.id: each for mark in (*marks, old_mark) for each in self._by_mark.get(mark, ())
+            each.id: each for mark in (*marks, *old_marks) for each in self._by_mark.get(mark, ())
         }
         left = [c for c in alike.values() if c.id not in taken and _has_left(c.place, source)]
         # Of several identical captures, take the one whose path ends most like the new path.
         for each in sorted(left, key=lambda c: -_common_ending(c.place, source.place)):
             if (record := self._record(each)) and (
-                record.marks == (old_mark,) or _has_its_files(record, source, marks)
+                set(record.marks) <= set(old_marks) or _has_its_files(record, source, marks)
             ):
                 return Identity(record.id, record, has_moved=True)
-            if not record and each.has_rows and set(each.marks) <= {*marks, old_mark}:
+            if not record and each.has_rows and set(each.marks) <= {*marks, *old_marks}:
                 return Identity(each.id)  # its manifest is damaged
         return None
 

@@ -39,7 +39,7 @@ def content(warehouse, columns=None):
     with closing(rankhouse.connect(warehouse)) as db:
         for table in columns or [name for (name,) in db.sql("SHOW TABLES").fetchall()]:
             names = columns[table] if columns else db.table(table).columns
-            source = db.sql(columns and AS_RELEASED.get(table) or f"FROM {table}")
+            source = db.sql((columns and AS_RELEASED.get(table)) or f"FROM {table}")
             rows = source.select(*(f'"{name}"' for name in names)).fetchall()
             lines = sorted(
                 repr([f"{cell:.9g}" if isinstance(cell, float) else cell for cell in row])

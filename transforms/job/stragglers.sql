@@ -32,6 +32,7 @@ step_means AS (
         avg(step_ns) FILTER (complete) AS step_ns,
         -- A kernel that communicates takes longest on the ranks that wait.
         avg(computing_ns - coalesce(fused_communication_ns, 0)) FILTER (complete) AS computing_ns,
+        avg(fused_communication_ns) FILTER (complete) AS fused_ns,
         avg(step_ns - computing_ns - exposed_communication_ns) FILTER (complete) AS idle_ns
     FROM step_breakdown
     GROUP BY ALL
@@ -60,6 +61,7 @@ stages AS (
         run, stage,
         quantile_disc(computing_ns, 0.5) AS usual_computing_ns,
         quantile_disc(idle_ns, 0.5) AS usual_idle_ns,
+        min(fused_ns) AS least_fused_ns,
         quantile_disc(late_in_collectives_ns, 0.5) AS usual_late_ns,
         if(count(*) >= 5, 6 * mad(computing_ns), 0) AS computing_noise_ns,
         if(count(*) >= 5, 6 * mad(idle_ns), 0) AS idle_noise_ns,
@@ -81,6 +83,7 @@ compared AS (
         (idle_ns - usual_idle_ns) * steps AS excess_idle_ns,
         over_lightest_ns * steps AS stage_excess_ns,
         late_in_collectives_ns - usual_late_ns AS excess_late_ns,
+        wait_suffered_ns + coalesce(fused_ns - least_fused_ns, 0) * steps AS any_wait_ns,
         excess_computing_ns > greatest(0.03 * run_ns, computing_noise_ns * steps)
             AND coalesce(late_ns * 4 >= excess_computing_ns OR late_ns = 0 AND wait_suffered_ns = 0, true)
             AS computes_slowly,
@@ -93,7 +96,7 @@ compared AS (
             WHEN idles THEN 'host'
             WHEN stage_excess_ns > 0.05 * run_ns AND over_mean_ns > 0 THEN 'stage_imbalance'
             WHEN excess_late_ns > greatest(0.05 * run_ns, late_noise_ns)
-                THEN if(wait_suffered_ns * 2 >= excess_late_ns, 'waiting', 'unexplained')
+                THEN if(any_wait_ns * 2 >= excess_late_ns, 'waiting', 'unexplained')
         END AS cause,
         CASE
             WHEN cause = 'compute' THEN excess_computing_ns

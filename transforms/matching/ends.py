@@ -12,6 +12,7 @@ TOGETHER_NS = 200_000
 _SLACK_NS = 500_000
 _MOST_DRIFT = 1e-4  # between two free-running clocks
 _PROBES = 64
+_VOTE_REACHES_NS = (12_500, 25_000, 50_000, 100_000)
 
 
 class Tie(NamedTuple):
@@ -19,7 +20,7 @@ class Tie(NamedTuple):
 
     offset_ns: int
     error_ns: int
-    weight: float  # how many ops agree
+    weight: float  # about ln(1 / the chance that the ends agree so well by accident)
 
 
 def median(values: Rows) -> int:
@@ -67,14 +68,20 @@ def tie_by_vote(a: Rows, b: Rows) -> Tie | None:
     """Find the offset at which most ends coincide, where only some ops of each are the other's."""
     probes = a["end_ns"][np.unique(np.linspace(0, len(a) - 1, _PROBES).astype(np.int64))]
     offsets = np.sort(b["end_ns"][None, :] - probes[:, None], axis=None)
-    first = np.searchsorted(offsets, offsets - TOGETHER_NS // 2)
-    votes = np.searchsorted(offsets, offsets + TOGETHER_NS // 2, "right") - first
-    votes_for_no_offset = np.where(np.abs(offsets) <= TOGETHER_NS, votes, 0)
-    best = votes_for_no_offset.argmax()
-    if 2 * votes_for_no_offset[best] < votes.max():
-        best = votes.argmax()
-        if votes[best] < max(4, len(probes) / 4):
-            return None
-    agreeing = offsets[first[best] : first[best] + votes[best]]
+    # A pair of ends votes once for each reach that it is within.
+    scores = np.log(2) * sum(
+        np.searchsorted(offsets, offsets + reach_ns, "right")
+        - np.searchsorted(offsets, offsets - reach_ns)
+        for reach_ns in _VOTE_REACHES_NS
+    )
+    without_offset = np.where(np.abs(offsets) <= TOGETHER_NS, scores, 0)
+    clocks_agree = 2 * without_offset.max() >= scores.max()
+    best = (without_offset if clocks_agree else scores).argmax()
+    distances = np.abs(offsets - offsets[best])
+    agreeing = offsets[distances <= TOGETHER_NS // 2]
+    if not clocks_agree and len(agreeing) < max(4, len(probes) / 4):
+        return None
+    # Micro-batches repeat, so an offset that is one off fits almost as well. Only the lead counts.
+    rival = 0 if clocks_agree else scores[distances > 2 * TOGETHER_NS].max(initial=0)
     offset_ns = median(agreeing)
-    return Tie(offset_ns, median(np.abs(agreeing - offset_ns)), min(len(agreeing), len(probes)))
+    return Tie(offset_ns, median(np.abs(agreeing - offset_ns)), float(scores[best] - rival))

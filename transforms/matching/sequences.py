@@ -22,7 +22,7 @@ from rankhouse.transforms.matching.ends import (
 _NOISE_NS = 10_000  # ends that are closer than this are equally good
 _APART_NS = 1_000_000
 _UNLIKE_NS = 10**9  # how far apart two ops of different types count as
-_FEWEST_TO_SEARCH = 8
+_FEWEST_TO_SEARCH = 3
 _PROBE_LENGTH = 16
 
 
@@ -48,8 +48,11 @@ def tie_by_order(a: Rows, b: Rows) -> Tie | None:
     agree = overlap(a, b, offset_ns) & (a["op_type"] == b["op_type"])
     if not agree.any() or agree.mean() < 0.5:
         return None
-    distances = np.abs(b["end_ns"] - a["end_ns"] - offset_ns)
-    return Tie(offset_ns, median(distances), max(1, int((distances <= _APART_NS).sum())))
+    distances = np.sort(np.abs(b["end_ns"] - a["end_ns"] - offset_ns))
+    # The pair that gave the offset proves nothing, unless the clocks agree without one.
+    proofs = distances[int(abs(offset_ns) > TOGETHER_NS) :]
+    weight = np.log(np.maximum(1, _APART_NS / (proofs + _NOISE_NS))).sum()
+    return Tie(offset_ns, median(distances), float(weight))
 
 
 def match_in_order(a: Rows, b: Rows) -> tuple[Rows, Rows]:
@@ -114,9 +117,10 @@ def _shifts_by_clock(a: Rows, b: Rows) -> list[int]:
 
 def _shifts_by_rhythm(a: Rows, b: Rows) -> Iterator[int]:
     """Find where each quarter of b recurs in a, by the times between ends, which need no clock."""
-    length = max(_FEWEST_TO_SEARCH, min(len(a), len(b)) // 4)
-    if min(len(a), len(b)) < length:
+    fewest = min(len(a), len(b))
+    if fewest < _FEWEST_TO_SEARCH:
         return
+    length = max(_FEWEST_TO_SEARCH, min(8, fewest // 2), fewest // 4)
     probe = np.unique(np.linspace(0, length - 1, _PROBE_LENGTH).astype(np.int64))
     ends, starts = np.ascontiguousarray(a["end_ns"]), len(a) - length + 1
     for first in np.unique(np.linspace(0, len(b) - length, 4).astype(np.int64)):

@@ -14,8 +14,8 @@ from rankhouse.transforms.engine.arrays import groups_of
 from rankhouse.transforms.matching.ends import Tie
 from rankhouse.transforms.matching.groups import ties_in
 
-# One host has one clock. That outweighs two ops, which may agree by chance, but not three.
-_SAME_HOST = Tie(0, 0, 2.5)
+# One host has one clock. Only several ops whose ends agree closely can outweigh that.
+_SAME_HOST = Tie(0, 0, 8)
 Ties = dict[int, list[tuple[int, Tie]]]  # by rank: other ranks, and how far those are ahead
 
 

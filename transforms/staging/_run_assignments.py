@@ -106,7 +106,12 @@ def compute(_run_evidence: duckdb.DuckDBPyRelation) -> Iterator[pa.Table]:
         ]
         for _, run in near:
             twin = run.by_rank.get(row["rank"])
-            if twin and _overlap(twin, row):
+            if twin and twin["path"] == row["path"]:
+                row["doubt"] = (
+                    f"has several devices or traces under rank {row['rank']}, so each is in a run "
+                    "of its own, and they are not compared"
+                )
+            elif twin and _overlap(twin, row):
                 row["doubt"] = (
                     f"claims rank {row['rank']} at the same time as {twin['path']}. Both are kept, "
                     "in different runs. If they are different jobs, ingest each with its own --job"

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from rankhouse.sources.identity import mark_from_fingerprint
+from rankhouse.sources.identity import marks_from_fingerprint
 
 
 def upgrade_manifest(root: Path, stored: dict[str, Any]) -> dict[str, Any]:
     for capture in stored["captures"].values():
         capture["facts"].setdefault("vendor", "ascend")
-        capture["marks"] = [mark_from_fingerprint(capture["facts"]["path"], capture["fingerprint"])]
+        capture["marks"] = marks_from_fingerprint(capture["facts"]["path"], capture["fingerprint"])
     runs = _published_runs(root, stored["summary"]["files"]["captures"])
     return {
         "name": stored["name"],
