@@ -126,8 +126,8 @@ def _describe(db: DuckDBPyConnection, name: str) -> dict[str, Any]:
     (description,) = _query(db, "run.sql", job=job, run=run)
     if not description["step_ns"]:
         raise RankhouseError(
-            f"run {run} of job {job!r} has no steps to compare: none of its captures holds "
-            "kernels or the vendor's step times. `rankhouse status JOB` shows what they lack"
+            f"run {run} of job {job!r} has no steps to compare: its captures hold no complete "
+            "step. `rankhouse status JOB` shows what they lack"
         )
     return description
 

@@ -26,7 +26,7 @@ def verdict(facts: Facts) -> list[str]:
         *_stragglers(facts["stragglers"]),
         *_links(facts["slow_links"]),
         *_input(facts["queues"]),
-        *_first_finding(run, facts["findings"]),
+        *_first_finding(run, facts["findings"], facts["stragglers"]),
         *_coverage(run),
     ]
 
@@ -65,7 +65,14 @@ def _stragglers(ranks: list[Row]) -> Iterator[str]:
             f"{name_ranks(rank['rank'] for rank in heavy)}. An even split would save about "
             f"{duration(heavy[0]['delay_ns'])} a step."
         )
-    if sum(rank["profiled"] for rank in ranks) > 1 and not any(rank["cause"] for rank in ranks):
+    if sum(rank["profiled"] for rank in ranks) < 2:
+        return
+    if unjudged := [rank["rank"] for rank in ranks if rank["lacks_whole_steps"]]:
+        yield (
+            f"No step was recorded whole on {name_ranks(unjudged)}, so a straggler there would go "
+            "unnoticed."
+        )
+    elif not any(rank["cause"] for rank in ranks):
         yield "No profiled rank holds up the others."
 
 
@@ -86,12 +93,12 @@ def _input(queues: list[Row]) -> Iterator[str]:
         yield "The input pipeline keeps up."
 
 
-def _first_finding(run: Row, findings: list[Row]) -> Iterator[str]:
+def _first_finding(run: Row, findings: list[Row], ranks: list[Row]) -> Iterator[str]:
     if urgent := [finding for finding in findings if finding["priority"] != "low"]:
         cost_ns = urgent[0]["cost_ns"]
         cost = f", which costs {duration(cost_ns)} a step" if cost_ns else ""
         yield f"The top finding is “{urgent[0]['title']}”{cost}."
-    elif run["step_ns"] and run["rules_run"]:
+    elif run["step_ns"] and run["rules_run"] and not any(r["lacks_whole_steps"] for r in ranks):
         yield "No finding is of high or medium priority."
 
 

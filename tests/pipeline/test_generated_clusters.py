@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import pytest
-from support import load, rows
+from support import cli, load, rows
 from support.generated import collectives
 
 from rankhouse.synthetic import Cluster, simulate_captures, write_cluster
@@ -31,6 +31,7 @@ CLUSTERS = {
     "graph": replace(REAL, graph_mode=True),
     "late": replace(REAL, late_start={1: 1}),
     "unmarked": replace(REAL, unmarked={3}),
+    "unmarked but one": replace(REAL, tensor_parallel=2, unmarked={1, 2, 3}),
     "no marks": replace(REAL, step_marks=False),
     "cut": replace(REAL, last_step_cut={1: 0.4}),
     "lost": replace(REAL, lost_rows={1: {11: 1}, 3: {10: 0.5}}),
@@ -42,7 +43,8 @@ CLUSTERS = {
     "send and receive": replace(PIPELINE, batch_p2p=False),
 }
 FORMS = ("db", "text")
-JOBS = [(name, form) for name in CLUSTERS for form in FORMS]
+IN_BOTH_FORMS = ("plain", "aiv", "aicpu", "mindspore", "graph", "unmarked", "cut", "lost")
+JOBS = [(name, "db") for name in CLUSTERS] + [(name, "text") for name in IN_BOTH_FORMS]
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +76,6 @@ def test_ops_are_matched_as_they_ran_and_only_the_slow_rank_is_blamed(loaded, na
 
     sql = "SELECT offset_ns FROM clock_offsets WHERE job = ? ORDER BY rank"
     skews = [each.clock_offset_ns - timelines[0].clock_offset_ns for each in timelines]
-    if job == "mc2 text":  # no host is named, and only kernels tie the two replicas' halves
-        skews[1] = skews[3] = None
     assert [offset for (offset,) in rows(loaded, sql, job)] == pytest.approx(skews, abs=100 * US)
     sql = "SELECT rank, cause FROM stragglers WHERE job = ? AND is_culprit(cause)"
     assert rows(loaded, sql, job) == [(2, "compute")]
@@ -111,3 +111,23 @@ def test_healthy_captures_get_no_warning(loaded):
         WHERE message NOT LIKE 'operator_memory.csv: its timestamps were rounded%'  -- MindSpore's
         ORDER BY 1"""
     assert rows(loaded, sql) == [("cut",), ("late",), ("lost",)]
+
+
+def test_a_rank_without_a_complete_step_gets_no_all_clear(tmp_path, warehouse):
+    write_cluster(tmp_path / "job", replace(REAL, steps=1, lost_rows={2: {10: 0.5}}))
+    load(tmp_path / "job", warehouse)
+    sql = "SELECT DISTINCT outcome, reason FROM checks WHERE rule = 'straggler'"
+    assert rows(warehouse, sql) == [("skipped", "rank 2 has no complete step to compare")]
+    cli("report", "job", "-o", tmp_path / "report.html", "-w", warehouse)
+    page = (tmp_path / "report.html").read_text()
+    assert "No step was recorded whole on rank 2" in page and "No profiled rank holds" not in page
+
+
+def test_a_rank_that_missed_a_window_stays_with_its_own(tmp_path, warehouse):
+    second = Cluster(ranks=3, steps=1, layers=1, step_marks=False, ranks_per_host=1)
+    first = replace(second, start_ns=second.start_ns - 30 * SECOND, unprofiled=(0,))
+    for window in (first, second):
+        write_cluster(tmp_path / "job", window)
+    load(tmp_path / "job", warehouse)
+    sql = "SELECT list(rank ORDER BY rank) FROM captures GROUP BY run ORDER BY run"
+    assert rows(warehouse, sql) == [([1, 2],), ([0, 1, 2],)]

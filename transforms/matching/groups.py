@@ -1,13 +1,19 @@
 """Sort a group's ops by who may have been their partner, and match them."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from rankhouse.transforms.engine.arrays import Rows, split_by
-from rankhouse.transforms.matching.ends import Tie, closest_first, near_ends, overlap, tie_by_vote
+from rankhouse.transforms.matching.ends import (
+    TOGETHER_NS,
+    Tie,
+    closest_first,
+    near_ends,
+    overlap,
+    tie_by_vote,
+)
 from rankhouse.transforms.matching.sequences import match_in_order, tie_by_order
 
 # In a real pipeline, the two ops of an exchange ended up to 3 ms apart.
@@ -22,9 +28,20 @@ def ties_in(ops: Rows) -> Iterator[tuple[int, int, Tie]]:
         for other in others:
             if tie := tie_by_order(fullest, other):
                 yield int(fullest["rank"][0]), int(other["rank"][0]), tie
-    for a, b in _neighbours(ops[ops["is_p2p"] & (ops["channel"] < 0)]):
-        if tie := tie_by_vote(a, b):
+    yield from _ties_along_pipeline(ops[ops["is_p2p"] & (ops["channel"] < 0)])
+
+
+def _ties_along_pipeline(ops: Rows) -> Iterator[tuple[int, int, Tie]]:
+    """Go from stage to stage. An op that one neighbour explains cannot vote for the next."""
+    ops["row"] = np.arange(len(ops))
+    is_free = np.ones(len(ops), bool)
+    for pair in _neighbours(ops):
+        a, b = sorted((each[is_free[each["row"]]] for each in pair), key=len)
+        if len(a) and (tie := tie_by_vote(a, b)):
             yield int(a["rank"][0]), int(b["rank"][0]), tie
+            b["end_ns"] -= tie.offset_ns
+            i, j = near_ends(a, b, TOGETHER_NS)
+            is_free[closest_first([(a[i], b[j])]).ravel()] = False
 
 
 def match(ops: Rows) -> tuple[Rows, Rows]:
@@ -72,21 +89,19 @@ def _neighbours(ops: Rows) -> Iterator[tuple[Rows, Rows]]:
     """
     by_rank = {int(own["rank"][0]): own for own in split_by(ops, ["rank"])}
     in_line = sorted(by_rank, key=lambda rank: (by_rank[rank]["position"][0], rank))
-    peers = defaultdict(set)
+    pairs = []
     for one, other in pairwise([*in_line, *in_line[:1]]):
         first, second = by_rank[one][0], by_rank[other][0]
         is_unknown = min(first["position"], second["position"]) < 0
         if is_unknown or (second["position"] - first["position"]) % first["members"] == 1:
-            peers[min(one, other)].add(max(one, other))
+            pairs.append((one, other))
     for rank, own in by_rank.items():
-        for peer in by_rank.keys() & set(own["peer_rank"].tolist()):
-            peers[min(rank, peer)].add(max(rank, peer))
-    for one, others in sorted(peers.items()):
-        for other in sorted(others - {one}):
-            a = by_rank[one][np.isin(by_rank[one]["peer_rank"], (other, -1))]
-            b = by_rank[other][np.isin(by_rank[other]["peer_rank"], (one, -1))]
-            if len(a) and len(b):
-                yield a, b
+        pairs += [(rank, peer) for peer in sorted(by_rank.keys() & set(own["peer_rank"].tolist()))]
+    for one, other in dict.fromkeys((min(pair), max(pair)) for pair in pairs):
+        a = by_rank[one][np.isin(by_rank[one]["peer_rank"], (other, -1))]
+        b = by_rank[other][np.isin(by_rank[other]["peer_rank"], (one, -1))]
+        if one != other and len(a) and len(b):
+            yield a, b
 
 
 def _exchanges(a: Rows, b: Rows) -> tuple[Rows, Rows]:

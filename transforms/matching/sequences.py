@@ -24,6 +24,7 @@ _APART_NS = 1_000_000
 _UNLIKE_NS = 10**9  # how far apart two ops of different types count as
 _FEWEST_TO_SEARCH = 3
 _PROBE_LENGTH = 16
+_MOST_LOSSES = 3
 
 
 class _Fit(NamedTuple):
@@ -43,8 +44,13 @@ def tie_by_order(a: Rows, b: Rows) -> Tie | None:
     fits.append(_fit(a, b, 0, has_offset=True))
     if min(fit.misfit_ns for fit in fits) > 2 * _NOISE_NS:
         fits += [_fit(a, b, shift, has_offset=True) for shift in _shifts_by_rhythm(a, b)]
-    shift, offset_ns, _ = _first_good(fits)
-    a, b = _paired(a, b, shift)
+    shift, offset_ns, misfit_ns = _first_good(fits)
+    in_stretches = _paired_in_stretches(a, b) if abs(offset_ns) > TOGETHER_NS else None
+    if in_stretches and _misfit_ns(*in_stretches) <= 2 * misfit_ns:
+        a, b = in_stretches
+        offset_ns = median(b["end_ns"] - a["end_ns"])
+    else:
+        a, b = _paired(a, b, shift)
     agree = overlap(a, b, offset_ns) & (a["op_type"] == b["op_type"])
     if not agree.any() or agree.mean() < 0.5:
         return None
@@ -83,6 +89,14 @@ def _paired(a: Rows, b: Rows, shift: int) -> tuple[Rows, Rows]:
     return a[i], b[j]
 
 
+def _paired_in_stretches(a: Rows, b: Rows) -> tuple[Rows, Rows] | None:
+    """Pair ops that end together as the clocks stand, if only a few losses break their order."""
+    i, j = near_ends(a, b, TOGETHER_NS, each_side=1)
+    breaks = np.count_nonzero(np.diff(b["place"][j] - a["place"][i]))
+    is_whole = len(i) >= max(_FEWEST_TO_SEARCH, 0.9 * min(len(a), len(b)))
+    return (a[i], b[j]) if is_whole and breaks <= _MOST_LOSSES else None
+
+
 def _alike_and_near(a: Rows, b: Rows) -> tuple[Rows, Rows]:
     i, j = near_ends(a, b, _APART_NS)
     alike = a["op_type"][i] == b["op_type"][j]
@@ -93,13 +107,16 @@ def _fit(a: Rows, b: Rows, shift: int, *, has_offset: bool) -> _Fit:
     a, b = _paired(a, b, shift)
     if not len(a):
         return _Fit(shift, 0, np.inf)
-    differences = b["end_ns"] - a["end_ns"]
-    offset_ns = median(differences)
-    distances = np.abs(differences - (offset_ns if has_offset else 0))
+    offset_ns = median(b["end_ns"] - a["end_ns"])
+    return _Fit(shift, offset_ns, _misfit_ns(a, b, offset_ns if has_offset else None))
+
+
+def _misfit_ns(a: Rows, b: Rows, offset_ns: int | None = None) -> float:
+    distances = np.abs(b["end_ns"] - a["end_ns"] - (offset_ns or 0))
     distances = np.where(a["op_type"] == b["op_type"], distances, _UNLIKE_NS)
     # The pair that gave the offset proves nothing. One bad pair is added, so that few prove little.
-    distances = np.append(np.sort(distances)[int(has_offset) :], _APART_NS)
-    return _Fit(shift, offset_ns, float(np.exp(np.log(distances + _NOISE_NS).mean())))
+    distances = np.append(np.sort(distances)[int(offset_ns is not None) :], _APART_NS)
+    return float(np.exp(np.log(distances + _NOISE_NS).mean()))
 
 
 def _first_good(fits: Sequence[_Fit]) -> _Fit:

@@ -58,10 +58,17 @@ recorded AS (
     UNION ALL BY NAME
 
     SELECT
-        capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, model_id, connection_id,
+        capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, connection_id,
+        coalesce(model_id, model_of_tasks) AS model_id,
         step, seq AS op_id, 'communication' AS kind, _is_twin(name, NULL) AS is_twin,
         count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1 AS is_replay
     FROM _communication_ops
+    LEFT JOIN (
+        SELECT capture, connection_id, max(model_id) AS model_of_tasks
+        FROM tasks
+        WHERE model_id IS NOT NULL
+        GROUP BY ALL
+    ) USING (capture, connection_id)
 ),
 
 ops AS (

@@ -6,7 +6,9 @@ WITH work AS (
         count(*) FILTER (connection_id IS NULL) AS unlinked,
         coalesce(sum(duration_ns) FILTER (kind = 'compute'), 0) AS computing_ns,
         min(start_ns) AS start_ns,
-        max(end_ns) AS end_ns
+        max(end_ns) AS end_ns,
+        arg_min(coalesce(op_type, name), kernel_id, 3) AS opening,
+        arg_max(coalesce(op_type, name), kernel_id, 3) AS closing
     FROM kernel_details
     WHERE step IS NOT NULL
     GROUP BY ALL
@@ -21,13 +23,27 @@ marks AS (
 
 spans AS (
     SELECT
-        capture, step, kernels, unlinked, computing_ns,
+        capture, step, kernels, unlinked, computing_ns, opening, closing,
         work.end_ns - work.start_ns AS device_ns,
         coalesce(marks.start_ns, work.start_ns) AS from_ns,
         coalesce(marks.end_ns, work.end_ns) AS until_ns,
-        step = max(step) OVER (PARTITION BY capture) AS is_last
+        lead(work.start_ns) OVER by_step - lag(work.end_ns) OVER by_step AS room_ns,
+        step = min(step) OVER (PARTITION BY capture) AS is_first,
+        step = max(step) OVER (PARTITION BY capture) AS is_last,
+        is_last AND until_ns - from_ns < 0.9 * median(until_ns - from_ns) OVER others AS ends_early,
+        median(kernels) OVER others AS usual_kernels,
+        median(device_ns) OVER others AS usual_device_ns,
+        count(kernels) OVER others AS other_steps,
+        count(*) OVER (
+            PARTITION BY capture ORDER BY ln(kernels) RANGE BETWEEN 0.02 PRECEDING AND 0.02 FOLLOWING
+        ) > 1 AS has_a_like
     FROM work
     FULL JOIN marks USING (capture, step)
+    WINDOW
+        by_step AS (PARTITION BY capture ORDER BY step),
+        others AS (
+            by_step ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW
+        )
 ),
 
 seen AS (
@@ -60,29 +76,36 @@ lost_launches AS (
     HAVING count(*) FILTER (is_in_a_lost_stretch) - coalesce(unlinked, 0) > greatest(2, 0.02 * count(*))
 ),
 
--- The first or the last step may be cut if it has clearly fewer kernels than any other whole step.
+-- Healthy steps differ too, as when only some run the optimizer. So a step is in doubt only if no
+-- other is of its size, and its launches do not show that the host itself did less in a whole step.
+small_steps AS (
+    SELECT *
+    FROM spans
+    LEFT JOIN (SELECT capture, step, count(*) AS launched FROM launches GROUP BY ALL)
+        USING (capture, step)
+    WHERE kernels < if(other_steps > 1, 0.95, 0.7) * usual_kernels
+        AND NOT has_a_like
+        AND (ends_early OR coalesce(kernels < 0.9 * launched, true))
+),
+
+-- A middle step has lost rows if it has few kernels, and yet took its usual time.
+hollow_steps AS (
+    SELECT capture, step
+    FROM small_steps
+    WHERE kernels < 0.5 * usual_kernels AND room_ns > 0.8 * usual_device_ns
+),
+
+-- The first step may be cut if it begins unlike all others, and the last if it ends so.
 short_edges AS (
     SELECT
         edge.capture, edge.step, edge.kernels,
-        edge.step = max(edge.last_step) AS is_at_end,
-        arg_min(other.step, abs(other.step - edge.step)) AS neighbour
-    FROM (
-        SELECT *, max(step) OVER own AS last_step
-        FROM spans
-        WHERE kernels > 0
-        WINDOW own AS (PARTITION BY capture)
-        QUALIFY step IN (min(step) OVER own, last_step)
-    ) AS edge
-    JOIN (
-        FROM spans
-        WHERE kernels > 0
-        WINDOW own AS (PARTITION BY capture)
-        QUALIFY count(*) OVER own < 3 OR step NOT IN (min(step) OVER own, max(step) OVER own)
-    ) AS other ON edge.capture = other.capture AND edge.step != other.step
-    GROUP BY edge.capture, edge.step, edge.kernels, edge.device_ns
-    HAVING edge.device_ns < 0.98 * min(other.device_ns) AND edge.kernels < if(
-        count(*) > 1, 2 * min(other.kernels) - max(other.kernels), 0.9 * min(other.kernels)
-    )
+        edge.is_last AS is_at_end,
+        arg_min(other.step, abs(other.step - edge.step)) FILTER (other.kernels > edge.kernels)
+            AS neighbour
+    FROM (FROM small_steps WHERE (is_first OR is_last) AND device_ns < usual_device_ns) AS edge
+    JOIN spans AS other ON edge.capture = other.capture AND edge.step != other.step
+    GROUP BY edge.capture, edge.step, edge.kernels, edge.is_last
+    HAVING NOT bool_or(if(edge.is_last, edge.closing = other.closing, edge.opening = other.opening))
 ),
 
 -- It is cut if its kernels are those with which its neighbour begins, or else ends.
@@ -123,14 +146,15 @@ judged AS (
         capture, step,
         from_ns AS start_ns,
         until_ns AS end_ns,
-        is_last AND until_ns - from_ns < 0.9 * median(until_ns - from_ns)
-            FILTER (NOT is_last) OVER (PARTITION BY capture) AS ends_early,
+        ends_early,
         CASE
             WHEN lost > 0 AND ends_early IS NOT true
                 THEN format('has {} that no device task belongs to', as_count(lost, 'kernel launch call'))
             WHEN (capture, step) IN (SELECT (capture, step) FROM short_of_vendor)
                 THEN 'has far fewer kernels than the vendor''s step trace counts'
             WHEN kernels IS NULL THEN 'has no kernels'
+            WHEN (capture, step) IN (SELECT (capture, step) FROM hollow_steps)
+                THEN 'has far fewer kernels than the other steps, although it took as long'
             WHEN lost > 0 OR (capture, step) IN (SELECT (capture, step) FROM cut_edges)
                 THEN if(is_last, 'was cut short', 'lacks its beginning')
         END AS reason

@@ -1,9 +1,12 @@
 -- _lent_steps: one row per step that a capture without marks takes from a peer.
--- The lender is the rank with steps of its own that shares the most collectives. A step begins at the
--- nearest kernel that has the name of the lender's first, or else at the same time as the lender's.
+-- The lender is the rank with steps of its own that shares the most collectives, or else the nearest.
+-- A step begins at the nearest kernel that has the name of the lender's first, or else at the same
+-- time as the lender's.
 -- The pipeline computes the capture's tables again with these rows, so they must not depend on those.
 WITH own_steps AS (
-    SELECT run, capture FROM captures SEMI JOIN (FROM steps WHERE source != 'peers') USING (capture)
+    SELECT run, rank, capture
+    FROM captures
+    SEMI JOIN (FROM steps WHERE source != 'peers') USING (capture)
 ),
 
 borrowers AS (
@@ -16,8 +19,7 @@ borrowers AS (
 
 shared AS (
     SELECT
-        own.run, own.rank, own.capture,
-        peer.rank AS lender_rank,
+        own.capture,
         peer.capture AS lender,
         count(*) FILTER (own.kind = 'collective') AS collectives,
         count(*) AS ops
@@ -26,12 +28,28 @@ shared AS (
     GROUP BY ALL
 ),
 
+lenders AS (
+    SELECT run, rank, capture AS lender, base_rank, offset_ns
+    FROM captures
+    SEMI JOIN own_steps USING (capture)
+    JOIN _clocks USING (run, rank)
+    WHERE kernels > 0
+),
+
+-- Clocks that nothing ties together are taken to agree.
 loans AS (
-    SELECT capture, lender, own.offset_ns - theirs.offset_ns AS offset_ns
-    FROM shared
+    SELECT
+        capture, lender,
+        own.base_rank = lenders.base_rank AS is_tied,
+        if(is_tied, own.offset_ns - lenders.offset_ns, 0) AS offset_ns
+    FROM borrowers
     JOIN _clocks AS own USING (run, rank)
-    JOIN _clocks AS theirs ON (theirs.run, theirs.rank) = (shared.run, lender_rank)
-    QUALIFY row_number() OVER (PARTITION BY capture ORDER BY collectives DESC, ops DESC, lender_rank) = 1
+    JOIN lenders USING (run)
+    LEFT JOIN shared USING (capture, lender)
+    QUALIFY row_number() OVER (
+        PARTITION BY capture
+        ORDER BY collectives DESC, ops DESC, is_tied DESC, abs(lenders.rank - own.rank), lenders.rank
+    ) = 1
 ),
 
 kernels AS (

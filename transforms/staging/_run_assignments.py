@@ -77,6 +77,15 @@ class _Run:
             row["published_run"] is not None and row["published_run"] == self.first["published_run"]
         )
 
+    def is_another_window(self, row: Row, rows: list[Row]) -> bool:
+        """Whether the capture was taken along with a second capture of one of this run's ranks."""
+        return any(
+            self.by_rank.get(other["rank"], other) is not other
+            and _steps(other) == _steps(row)
+            and _overlap(other, row)
+            for other in rows
+        )
+
     def shares_launch(self, row: Row) -> bool:
         return not self.launch_names.isdisjoint(row["launch_names"] or ())
 
@@ -102,7 +111,9 @@ def compute(_run_evidence: duckdb.DuckDBPyRelation) -> Iterator[pa.Table]:
         free = [
             (gap, run)
             for gap, run in near
-            if row["rank"] not in run.by_rank and run.families.isdisjoint(rivals[row["family"]])
+            if row["rank"] not in run.by_rank
+            and run.families.isdisjoint(rivals[row["family"]])
+            and not (0 < gap < math.inf and run.is_another_window(row, rows))
         ]
         for _, run in near:
             twin = run.by_rank.get(row["rank"])

@@ -110,6 +110,31 @@ def test_exchanges_in_a_pipeline_on_skewed_clocks(match, seed):
         assert other - one == pytest.approx(true_other - true_one, abs=100 * US)
 
 
+def in_a_regular_pipeline(stages):
+    """One micro-batch at a time goes through the stages, each time in exactly the same way."""
+    ops, now = [], SECOND
+    for truth, lower in enumerate(list(range(stages - 1)) * 8):
+        now += 8 * MS
+        ops += [op(r, truth, now - MS, now, "hcom_batchSendRecv_") for r in (lower, lower + 1)]
+    return ops
+
+
+def test_a_regular_pipeline_is_not_matched_one_stage_off(match):
+    ops, skews = in_a_regular_pipeline(4), [0, 0, 37 * MS, 37 * MS]
+    assert match(skewed(ops, skews))[:2] == (truth_of(ops), skews)
+
+
+def test_no_offset_is_made_up_across_a_missing_stage(match):
+    ops = [each for each in in_a_regular_pipeline(4) if each["rank"] != 1]
+    assert match(ops, size=4)[:2] == (truth_of(ops), [0, None, None])
+
+
+def test_a_hole_in_a_regular_timeline_is_not_taken_for_a_skewed_clock(match):
+    ops = [op(r, n, n * 5 * MS, n * 5 * MS + MS) for n in range(24) for r in (0, 1)]
+    kept = [each for each in ops if each["rank"] == 0 or not 4 <= each["truth"] < 10]
+    assert match(kept)[:2] == (truth_of(kept), [0, 0])
+
+
 def test_ops_that_a_rank_has_lost_shift_no_others(match):
     ops = all_reduces(random.Random(1), 3, 30)
     lost = {(1, 4), (1, 5), (2, 20)}

@@ -63,9 +63,10 @@ def test_the_classes_of_kernels(run_transform):
     }
     typed = [{"op_type": op_type, "name": "k"} for op_type in classes]
     at_level_0 = [{"name": f"aclnn{op_type}_{op_type}"} for op_type in classes]
+    at_level_0 += [{"name": f"{op_type}_3"} for op_type in classes]
     kernels = [span(n, n + 1, kind="compute", **k) for n, k in enumerate(typed + at_level_0)]
     found = run_transform("kernel_details", "op_class", _kernels=kernels)
-    assert [op_class for (op_class,) in found] == 2 * list(classes.values())
+    assert [op_class for (op_class,) in found] == 3 * list(classes.values())
 
 
 def test_counters_that_cannot_be_true_are_marked(run_transform):
@@ -92,6 +93,17 @@ def test_a_graph_runs_in_the_step_of_its_start_although_it_was_launched_long_bef
         _step_marks=[span(10_000, 11_000, step=7)],
         host_calls=[span(50, 51, connection_id=1)],
         _kernels=[span(10_100, 10_200, connection_id=1, kind="compute", model_id=model_id)],
+    ) == [(7,)]
+
+
+def test_an_op_of_a_graph_is_known_by_the_model_of_its_tasks(run_transform):
+    assert run_transform(
+        "kernel_details",
+        "step",
+        _step_marks=[span(100, 1000, step=7)],
+        host_calls=[span(50, 51, connection_id=1)],
+        tasks=[{"connection_id": 1, "model_id": 3}],
+        _communication_ops=[span(200, 300, name="hcom_allReduce__1_0_1", connection_id=1)],
     ) == [(7,)]
 
 

@@ -46,3 +46,12 @@ ANTI JOIN (FROM stragglers WHERE cause IS NOT NULL) USING (run)
 ANTI JOIN (FROM communication_ops WHERE waited_for_ns IS NOT NULL) USING (run)
 WHERE complete IS NOT true
 GROUP BY run
+
+UNION ALL BY NAME
+
+SELECT run, format('rank {} has no complete step to compare', min(rank)) AS skipped
+FROM (
+    SELECT run, rank FROM step_breakdown GROUP BY ALL HAVING NOT bool_or(complete)
+)
+ANTI JOIN (FROM stragglers WHERE is_culprit(cause)) USING (run)
+GROUP BY run
