@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [SECTION...] [--work DIR] [--repeats N]
 
-All sections take about 15 minutes on two cores, and 7 GB of disk.
+All sections take about an hour on two cores, most of it for `history`, and 15 GB of disk.
 """
 
 import argparse
