@@ -9,9 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpu_traces import write_traces
+
 from rankhouse.synthetic import Cluster, write_cluster, write_msprof_cluster
 
-SCALE_CLUSTER = Path(__file__).resolve().parents[2] / "shared/tools/scale_cluster.py"
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+SCALE_CLUSTER = SHARED / "tools/scale_cluster.py"
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,10 @@ class Loads:
     def text(self) -> Path:
         cluster = Cluster(ranks=8, steps=20, layers=24)
         return self._once("text", lambda path: write_cluster(path, cluster, "text"))
+
+    def gpu(self) -> Path:
+        real = SHARED / "data/gpu/nccl-groups/nccl_data.json.gz"
+        return self._once("gpu", lambda path: write_traces(path, real, ranks=8, repeats=7))
 
     def msprof(self) -> Path:
         size = {"ranks": 1, "iterations": 1000, "kernels_per_iteration": 1000}

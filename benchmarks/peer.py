@@ -1,4 +1,4 @@
-"""Run msprof-analyze, from an environment of its own."""
+"""Run msprof-analyze and HolisticTraceAnalysis, each from an environment of its own."""
 
 import os
 import shutil
@@ -18,14 +18,37 @@ MODES = (
     "cluster_time_summary",
     "slow_rank",
 )
+HTA_PACKAGE = "HolisticTraceAnalysis==0.5.0"
+HTA_NEEDS = ("pandas<3", "networkx", "plotly", "pyyaml", "psutil", "pydot")  # without Jupyter
+HTA_SCRIPT = """
+import sys
+from hta.trace_analysis import TraceAnalysis
+
+job = TraceAnalysis(trace_dir=sys.argv[1])
+assert len(job.get_temporal_breakdown(visualize=False)) == int(sys.argv[2])
+job.get_comm_comp_overlap(visualize=False)
+job.get_gpu_kernel_breakdown(visualize=False)
+"""
+
+
+def run_hta(load: Path, work: Path) -> Usage:
+    python = work / "hta/bin/python"
+    if not any(work.glob("hta/lib/*/site-packages/hta")):
+        _install(work / "hta", *HTA_NEEDS)
+        _install(work / "hta", "--no-deps", HTA_PACKAGE)
+    return measure([python, "-c", HTA_SCRIPT, load, len(list(load.iterdir()))])
+
+
+def _install(environment: Path, *packages: str) -> None:
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    pip = [environment / "bin/python", "-m", "pip", "install", "--quiet", "--compile", *packages]
+    subprocess.run(pip, check=True, env=os.environ | {"PIP_CONSTRAINT": ""})
 
 
 def run_peer(load: Path, work: Path) -> Usage:
     command = work / "peer/bin/msprof-analyze"
     if not command.exists():
-        subprocess.run([sys.executable, "-m", "venv", work / "peer"], check=True)
-        pip = [work / "peer/bin/python", "-m", "pip", "install", "--quiet", "--compile", PACKAGE]
-        subprocess.run(pip, check=True, env=os.environ | {"PIP_CONSTRAINT": ""})
+        _install(work / "peer", PACKAGE)
 
     # It writes into its input, and skips the files that it finds there.
     scratch = work / "peer-run"

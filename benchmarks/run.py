@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from loads import Loads, megabytes
 from measure import Usage, measure, median_of
-from peer import run_peer
+from peer import run_hta, run_peer
 
 import rankhouse
 from rankhouse.flows.prefect.server import listen, local_server
@@ -79,6 +79,18 @@ class Bench:
                 share = f"{ours.largest_mb / theirs.largest_mb:.2f}"
                 sizes = f"{ours.largest_mb:.0f} MB / {theirs.largest_mb:.0f} MB"
                 yield "Largest process, ours / peer's, deep", share, sizes
+
+    def gpu(self) -> Iterator[Row]:
+        load = self.loads.gpu()
+        theirs = median_of(self.repeats, lambda: run_hta(load, self.work))
+        ours = self.first_ingest(load)
+        yield ratio("HolisticTraceAnalysis's time / ours, GPU", theirs, ours)
+        sizes = f"{ours.largest_mb:.0f} MB / {theirs.largest_mb:.0f} MB"
+        yield (
+            "Largest process, ours / its, GPU",
+            f"{ours.largest_mb / theirs.largest_mb:.2f}",
+            sizes,
+        )
 
     def incremental(self) -> Iterator[Row]:
         wide = self.loads.scaled(256, 5)
@@ -216,7 +228,7 @@ def sqlite_scan_seconds(load: Path) -> float:
 
 
 def main() -> None:
-    sections = ("peer", "incremental", "scaling", "footprint", "query", "history", "other")
+    sections = ("peer", "gpu", "incremental", "scaling", "footprint", "query", "history", "other")
     parser = argparse.ArgumentParser(description="Measure rankhouse against msprof-analyze.")
     parser.add_argument("sections", nargs="*", help=f"some of {', '.join(sections)}")
     parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work")

@@ -19,14 +19,17 @@ class CaptureFacts:
     rank: int | None = None
     vendor: str | None = None
     device_id: int | None = _fact("Number of the device in its host.")
-    path: str = _fact("Absolute path of the capture; for msprof, its device_N folder.", default="")
+    path: str = _fact(
+        "Absolute path of the capture; for msprof, its device_N folder; for a GPU, its file.",
+        default="",
+    )
     format: str | None = _fact(
-        "Richest form read: db, text, msprof_sqlite, msprof_db, msprof_csv, minddata."
+        "Richest form read: db, text, msprof_sqlite, msprof_db, msprof_csv, minddata, kineto."
     )
     framework: str | None = _fact("`pytorch`, `mindspore` or NULL.")
     framework_version: str | None = _fact("Version of torch_npu or MindSpore.")
     cann_version: str | None = _fact("Version of CANN.")
-    chip: str | None = _fact("Such as Ascend910B.")
+    chip: str | None = _fact("Such as Ascend910B, or a GPU's name.")
     host: str | None = _fact("Name of the host.")
     host_id: str | None = _fact("Unique id of the host. Many hosts share a name such as `ubuntu`.")
     level: int | None = _fact("Profiler level: 0, 1 or 2.")

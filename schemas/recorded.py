@@ -21,8 +21,8 @@ STEPS = _recorded(
 
 HOST_CALLS = _recorded(
     "host_calls",
-    "One row per CANN call on the host. Levels nest, so a sum over levels counts time twice. "
-    "The devices of one process each show all of its calls.",
+    "One row per call into CANN, CUDA or HIP on the host. Levels nest, so a sum over levels counts "
+    "time twice. The devices of one process each show all of its calls.",
     (),
     *c.API,
     *c.SPAN,
@@ -97,7 +97,8 @@ MEMORY_RECORDS = _recorded(
     (),
     text(
         "component",
-        "PTA or MindSpore (framework), GE (graph engine), their sum, APP (process) or DEVICE.",
+        "PTA, PyTorch or MindSpore (framework), GE (graph engine), their sum, APP (process) or "
+        "DEVICE.",
     ),
     c.TIME,
     _ALLOCATED,

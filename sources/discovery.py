@@ -123,12 +123,16 @@ class _Walk:
             return self.below((folder.path / name).resolve(), reached_as / name)
 
         claimed: set[str] = set()
+        own: list[Source] = []
         for input_format in FORMATS.values():
             match = input_format.find(folder, reached_as, search)
-            sources += match.sources
+            if match.sources:  # a file goes to the first format that knows it
+                taken = {path for source in own for path in source.all_files()}
+                own += [source for source in match.sources if taken.isdisjoint(source.all_files())]
             claimed.update(match.own_folders)
             self.found.problems += [
                 replace(each, path=printable(each.path), message=printable(each.message))
                 for each in match.problems
             ]
+        sources += own
         return [name for name in folder.folders if name not in claimed]

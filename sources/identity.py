@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from rankhouse.sources.io.compression import open_unpacked
+from rankhouse.sources.io.errors import SourceError
 from rankhouse.sources.source import Source, fingerprint_line
 
 _SAMPLES, _SAMPLE_BYTES = 64, 4096
@@ -19,8 +21,8 @@ def marks_of(source: Source) -> tuple[str, ...]:
     marks = []
     for path in source.all_files():
         try:
-            size, content = _sample(path)
-        except OSError:
+            size, content = _head(path) if path == source.folder else _sample(path)
+        except (OSError, SourceError):
             continue  # the reader reports it
         owner = os.fsencode(f"{source.label} {source.rank} {source.device_id} {size}")
         marks.append((-size, hashlib.sha256(owner + content).hexdigest()[:16]))
@@ -31,6 +33,13 @@ def marks_from_fingerprint(path: str, fingerprint: Iterable[str], reader: int = 
     """Make the marks of a capture that format 1 stored: from names, sizes and times alone."""
     files = sorted(set(fingerprint) - {fingerprint_line(f"reader {reader}")})
     return [fingerprint_line(f"{os.path.basename(path)} {file}") for file in files]
+
+
+def _head(path: Path) -> tuple[int, bytes]:
+    """Know a capture that is one file by its start, which gzipping it in place does not change."""
+    with open_unpacked(path) as file:
+        content = file.read(_SAMPLES * _SAMPLE_BYTES)
+    return len(content), content
 
 
 def _sample(path: Path) -> tuple[int, bytes]:

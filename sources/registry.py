@@ -4,5 +4,6 @@ from typing import Any
 
 from rankhouse.sources.ascend.format import Ascend
 from rankhouse.sources.format import Format
+from rankhouse.sources.kineto.format import Kineto
 
-FORMATS: dict[str, Format[Any]] = {"ascend": Ascend()}
+FORMATS: dict[str, Format[Any]] = {"ascend": Ascend(), "kineto": Kineto()}

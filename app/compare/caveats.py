@@ -17,8 +17,15 @@ _SETTINGS = {
 }
 
 
+def of_two_vendors(base: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """Whether one run is from an NPU and the other from a GPU, so that they share no op types."""
+    return ("ascend" in base["vendor"]) != ("ascend" in new["vendor"])
+
+
 def caveats(base: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     """Yield a warning for each difference. Each argument is the row that run.sql gives."""
+    if by_class := of_two_vendors(base, new):
+        yield "an NPU and a GPU name their kernels differently, so kernels are matched by class"
     for setting, consequence in _SETTINGS.items():
         if base[setting] and new[setting] and base[setting] != new[setting]:
             was, now = (" and ".join(map(str, run[setting])) for run in (base, new))
@@ -36,5 +43,9 @@ def caveats(base: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
         elif run["vendor_ranks"]:
             ranks = name_ranks(run["vendor_ranks"])
             yield f"{side} has only the vendor's figures for {ranks}: kernels are from the others"
-        if not run["has_shapes"]:
+        if by_class:
+            continue
+        if not run["has_types"]:
             yield f"{side} records no shapes (level 0), so kernels are matched by name"
+        elif not run["has_shapes"]:
+            yield f"{side} records no shapes, so kernels are matched by op type alone"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from rankhouse.compare.caveats import caveats
+from rankhouse.compare.caveats import caveats, of_two_vendors
 from rankhouse.formatting import STEP_PARTS
 from rankhouse.lookup import find_run, records
 from rankhouse.schemas.errors import RankhouseError
@@ -78,8 +78,11 @@ class Comparison:
 def compare(db: DuckDBPyConnection, base_name: str, new_name: str) -> Comparison:
     """Compare two runs, each named as JOB or JOB@RUN."""
     runs = [_describe(db, base_name), _describe(db, new_name)]
+    by_class = of_two_vendors(*runs)
     matching = {
-        "by_shape": all(run["has_shapes"] for run in runs),
+        "by_class": by_class,
+        "by_type": all(run["has_types"] for run in runs),
+        "by_shape": all(run["has_shapes"] for run in runs) and not by_class,
         "by_role": all(run["has_roles"] for run in runs),
     }
     base, new = (_costs(db, run, matching) for run in runs)

@@ -18,7 +18,7 @@ parts AS (
 kernels AS (
     SELECT
         capture, kind,
-        coalesce(if($by_shape, op_type, NULL), name, 'unnamed') AS name,
+        coalesce(CASE WHEN $by_class THEN op_class WHEN $by_type THEN op_type END, name, 'unnamed') AS name,
         if($by_shape, task_type, NULL) AS task_type,
         if($by_shape, input_shapes, NULL) AS input_shapes,
         if($by_shape, input_data_types, NULL) AS input_data_types,
@@ -43,7 +43,9 @@ known_groups AS (
 ),
 
 communication AS (
-    SELECT capture, 'communication' AS kind, coalesce(op_type, name) AS name, "group", duration_ns
+    SELECT
+        capture, 'communication' AS kind, "group", duration_ns,
+        if($by_class, replace(lower(regexp_replace(op_type, '^hcom_|_|batch', '', 'g')), 'receive', 'recv'), coalesce(op_type, name)) AS name
     FROM communication_ops
     SEMI JOIN counted_steps USING (capture, step)
     LEFT JOIN known_groups USING (group_hash)

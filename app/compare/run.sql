@@ -5,7 +5,7 @@ WITH loaded AS (
 
 settings AS (
     SELECT list_sort(list_distinct(list(COLUMNS([
-        'level', 'chip', 'counter_group',
+        'vendor', 'level', 'chip', 'counter_group',
         'with_stack', 'with_modules', 'record_shapes', 'profile_memory'
     ]))))
     FROM loaded
@@ -22,7 +22,7 @@ marks AS (
 ),
 
 shapes AS (
-    SELECT count(op_type) > 0 AND count(input_shapes) > 0 AS described
+    SELECT count(op_type) > 0 AS typed, typed AND count(input_shapes) > 0 AS described
     FROM kernel_details
     WHERE job = $job AND run = $run AND kind = 'compute'
     GROUP BY capture
@@ -30,6 +30,7 @@ shapes AS (
 
 SELECT
     job, run, ranks_loaded, ranks_expected, steps, step_ns, settings.*, marks.*,
+    (SELECT coalesce(bool_and(typed), true) FROM shapes) AS has_types,
     (SELECT coalesce(bool_and(described), true) FROM shapes) AS has_shapes,
     (SELECT count(role) > 0 FROM communication_groups WHERE job = $job AND run = $run) AS has_roles
 FROM runs, settings, marks

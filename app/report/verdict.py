@@ -45,6 +45,11 @@ def _step(run: Row) -> Iterator[str]:
             f"Kernels that also communicate take {fused:.0%} of it. They count as computing, "
             "although they wait for other ranks too."
         )
+    if (stray := (run["stray_work_ns"] or 0) / step_ns) >= 0.01:
+        yield (
+            f"Kernels that were launched outside the profiled steps ran for {stray:.0%} of it, "
+            "which counts as idle."
+        )
     if computing + exposed > 1.01:
         yield "That is over 100% because the host ends its steps ahead of the device."
 
@@ -114,5 +119,5 @@ def _coverage(run: Row) -> Iterator[str]:
     elif run["may_have_more_ranks"]:
         yield (
             "The captures do not show how many ranks the job has, so a rank that was not profiled "
-            "may be holding it up. Level 1 would show that."
+            "may be holding it up." + (" Level 1 would show that." if 0 in run["level"] else "")
         )

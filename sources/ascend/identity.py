@@ -6,9 +6,9 @@ from rankhouse.sources.ascend.open_files import OpenFiles
 from rankhouse.sources.ascend.roles import DEVICE_FORMS, OTHER_FORMS, Role, is_one_of_several
 from rankhouse.sources.ascend.text.devices import peek_device
 from rankhouse.sources.ascend.unified.devices import devices_of
-from rankhouse.sources.ascend.values import as_number, as_text
 from rankhouse.sources.format import Reading
 from rankhouse.sources.io.errors import SourceError
+from rankhouse.sources.io.values import as_number, as_text
 
 _UNIFIED_TABLES = ("TASK", "CANN_API", "PYTORCH_API", "COMMUNICATION_OP", "STRING_IDS")
 

@@ -8,10 +8,10 @@ from typing import Any
 from rankhouse.sources.ascend.metadata import take_metadata
 from rankhouse.sources.ascend.open_files import OpenFiles
 from rankhouse.sources.ascend.roles import Role
-from rankhouse.sources.ascend.values import as_flag, as_number, as_text, member
 from rankhouse.sources.io import limits
 from rankhouse.sources.io.errors import SourceError
 from rankhouse.sources.io.jsonfile import load_json
+from rankhouse.sources.io.values import as_flag, as_number, as_text, member
 
 _CHIPS = {
     "0": "Ascend310",

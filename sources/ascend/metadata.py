@@ -8,8 +8,8 @@ from typing import Any
 from rankhouse.schemas import recorded
 from rankhouse.sources.ascend.names import group_hash
 from rankhouse.sources.ascend.open_files import OpenFiles
-from rankhouse.sources.ascend.values import as_flag, as_number, as_text, member
 from rankhouse.sources.batches import Batches, batches_of_records
+from rankhouse.sources.io.values import as_flag, as_number, as_text, member
 
 _PARALLEL_SIZES = {
     "world_size": "world_size",

@@ -4,30 +4,31 @@ import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from rankhouse.sources.io import limits
-from rankhouse.sources.io.decoding import check_size, text_chunks
+from rankhouse.sources.io.decoding import check_size
 from rankhouse.sources.io.duck import as_os_error, connect_bounded
 from rankhouse.sources.io.errors import LimitError, SourceError
-from rankhouse.sources.io.faults import quoted
+from rankhouse.sources.io.trace_wrapper import CUT_OFF, unwrap_events
 
 _BATCH_ROWS = 65_536
 _MIN_MEMORY_BYTES = 128 * 2**20  # DuckDB's own buffers for JSON and for joins
 _EDGE_BYTES = 4096
-_WRAPPER = re.compile(r'\s*\{.*?"traceEvents"\s*:\s*(?=\[)', re.DOTALL)
-_CUT_OFF = "is cut off before the end of its events; the file may still be copying"
 
 
 class EventStore:
     """A private database of one trace. Its errors are raised as errors of that file."""
 
-    def __init__(self, path: Path, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(
+        self, path: Path, connection: duckdb.DuckDBPyConnection, members: dict[str, Any]
+    ) -> None:
+        self.members = members  # of the JSON object around the events, if there is one
         self._path = path
         self._connection = connection
 
@@ -47,6 +48,14 @@ class EventStore:
             reader: pa.RecordBatchReader = cursor.sql(sql).to_arrow_reader(_BATCH_ROWS)
             yield from reader
 
+    def columns(self, view: str, names: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
+        """Read those of the named columns that a view has, some rows at a time."""
+        for batch in self.batches(
+            f"SELECT COLUMNS(lambda name: name IN {list(names)}) FROM {view}"
+        ):
+            if batch.num_rows:
+                yield dict(zip(batch.schema.names, batch.columns, strict=True))
+
 
 @contextmanager
 def open_events(
@@ -59,11 +68,13 @@ def open_events(
         spill = Path(folder, "spill")
         with connect_bounded(spill, max(memory_bytes, _MIN_MEMORY_BYTES)) as connection:
             with _as_source_errors(path):
-                _load(connection, path, load_sql, Path(folder, "events.json").absolute())
-            yield EventStore(path, connection)
+                members = _load(connection, path, load_sql, Path(folder, "events.json").absolute())
+            yield EventStore(path, connection, members)
 
 
-def _load(connection: duckdb.DuckDBPyConnection, path: Path, sql: str, stand_in: Path) -> None:
+def _load(
+    connection: duckdb.DuckDBPyConnection, path: Path, sql: str, stand_in: Path
+) -> dict[str, Any]:
     """Load the trace through `stand_in`: a link to it, or a copy if it is no plain UTF-8 array."""
     parameters = {"file": glob.escape(str(stand_in)), "event_bytes": limits.LINE_BYTES}
     if _is_plain_array(path):
@@ -74,12 +85,13 @@ def _load(connection: duckdb.DuckDBPyConnection, path: Path, sql: str, stand_in:
             if "utf-8" not in str(error).lower():
                 raise
         else:
-            return
+            return {}
         finally:
             stand_in.unlink()
-    _write_plain_array(path, stand_in)
+    members = unwrap_events(path, stand_in)
     connection.execute(sql, parameters)
     stand_in.unlink()
+    return members
 
 
 def _is_plain_array(path: Path) -> bool:
@@ -90,30 +102,8 @@ def _is_plain_array(path: Path) -> bool:
         file.seek(max(0, path.stat().st_size - _EDGE_BYTES))
         tail = file.read().rstrip()
     if tail and not tail.endswith(b"]"):
-        raise SourceError(path, _CUT_OFF)
+        raise SourceError(path, CUT_OFF)
     return bool(tail)
-
-
-def _write_plain_array(path: Path, target: Path) -> None:
-    """Copy the array of events as UTF-8, out of the object that some tools wrap it in."""
-    chunks = text_chunks(path, limits.TRACE_BYTES)
-    text = next(chunks)
-    if wrapper := _WRAPPER.match(text):
-        text = text[wrapper.end() :]
-    if not text.lstrip().startswith("["):
-        cause = f"is not a list of trace events; it starts with {quoted(text.lstrip())}"
-        raise SourceError(path, cause if text.strip() else "is empty")
-    array_end, last_character = 0, ""
-    with target.open("wb") as file:
-        for chunk in chain([text], chunks):
-            data = chunk.encode()
-            if (bracket := data.rfind(b"]")) >= 0:
-                array_end = file.tell() + bracket + 1
-            last_character = chunk.rstrip()[-1:] or last_character
-            file.write(data)
-        file.truncate(array_end)
-    if not array_end or last_character != ("}" if wrapper else "]"):
-        raise SourceError(path, _CUT_OFF)
 
 
 @contextmanager

@@ -24,12 +24,18 @@ around_kernels AS (
     FROM (
         SELECT
             *,
-            device_start_ns + computing_ns + exposed_communication_ns + free_ns AS device_end_ns,
             max(device_end_ns) OVER (
                 PARTITION BY capture ORDER BY device_start_ns
                 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
             ) AS busy_until_ns
-        FROM step_breakdown
+        FROM (
+            SELECT *, device_start_ns + computing_ns + exposed_communication_ns + free_ns AS device_end_ns
+            FROM step_breakdown
+            UNION ALL BY NAME
+            SELECT capture, start_ns AS device_start_ns, end_ns AS device_end_ns
+            FROM kernel_details
+            WHERE step IS NULL
+        )
     )
 ),
 

@@ -5,8 +5,8 @@ WITH intervals AS (
         capture, step, start_ns, end_ns,
         kind = 'compute' AS computes,
         op_class = 'fused_communication' AS is_fused,
-        CASE WHEN kind = 'compute' THEN false ELSE is_p2p(name) END AS p2p,
-        CASE WHEN p2p THEN _p2p_direction(name) = 'receive' END AS receives
+        CASE WHEN kind = 'compute' THEN false ELSE is_p2p(coalesce(op_type, name)) END AS p2p,
+        CASE WHEN p2p THEN _p2p_direction(coalesce(op_type, name)) = 'receive' END AS receives
     FROM kernel_details
     WHERE kind != 'schedule' AND step IS NOT NULL AND end_ns IS NOT NULL
 ),

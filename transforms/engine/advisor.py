@@ -151,8 +151,10 @@ class _Advisor:
         return f"no data in {', '.join(lacking)}" if lacking else None
 
     def _why_not_for(self, rule: Rule, capture: Row) -> str | None:
-        """Say why the rule is not meant for this capture. What is unknown excludes nothing."""
+        """Say why the rule is not meant for this capture. Only the vendor must be known."""
         for column, values in rule.applies_to:
+            if column == "vendor" and capture[column] is None:
+                return f"applies to {' and '.join(values)}, and the device's vendor is unknown"
             if capture[column] not in (None, *values):
                 return f"applies to {' and '.join(values)}, not to {capture[column]}"
         for column, comparison, bound in rule.version_bounds:

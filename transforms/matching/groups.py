@@ -26,7 +26,10 @@ def ties_in(ops: Rows) -> Iterator[tuple[int, int, Tie]]:
     for members in _sequences(ops):
         fullest, *others = _fullest_first(members)
         for other in others:
-            if tie := tie_by_order(fullest, other):
+            tie = tie_by_order(fullest, other)
+            if not tie and fullest["is_guessed"][0]:
+                tie = tie_by_vote(fullest, other)
+            if tie:
                 yield int(fullest["rank"][0]), int(other["rank"][0]), tie
     yield from _ties_along_pipeline(ops[ops["is_p2p"] & (ops["channel"] < 0)])
 

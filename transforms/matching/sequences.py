@@ -79,6 +79,7 @@ def match_in_order(a: Rows, b: Rows) -> tuple[Rows, Rows]:
     rest_a, rest_b = (ops[~np.isin(ops["row"], in_turn[sure])] for ops in (a, b))
     by_end = closest_first([_alike_and_near(rest_a, rest_b)])
     is_left = ~sure & ~np.isin(in_turn, by_end).any(axis=1)
+    is_left &= ~turn_a["is_guessed"]  # they need not be of one group
     possible = alike & (overlap(turn_a, turn_b) | turn_a["may_end_apart"])
     pairs = np.concatenate((in_turn[sure | (is_left & possible)], by_end))
     return pairs, in_turn[is_left & ~possible].ravel()

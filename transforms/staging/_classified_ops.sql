@@ -41,8 +41,8 @@ SELECT
         coalesce(ops.group_hash, analysed.group_hash, declared_hash, group_in_name(ops.name))
             AS group_hash
     ),
-    if(is_p2p(ops.name), 'p2p', 'collective') AS kind,
-    _p2p_direction(ops.name) AS direction,
+    if(is_p2p(coalesce(ops.op_type, ops.name)), 'p2p', 'collective') AS kind,
+    _p2p_direction(coalesce(ops.op_type, ops.name)) AS direction,
     try(element_count * element_bytes(data_type)) AS size_bytes,
     analysed.transit_ns AS vendor_transit_ns,
     analysed.wait_ns AS vendor_wait_ns,

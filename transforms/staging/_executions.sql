@@ -61,7 +61,9 @@ recorded AS (
         capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, connection_id,
         coalesce(model_id, model_of_tasks) AS model_id,
         step, seq AS op_id, 'communication' AS kind, _is_twin(name, NULL) AS is_twin,
-        count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1 AS is_replay
+        -- Only a numbered name shows a repeat. On a GPU, one launch of a graph starts many ops.
+        count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1
+            AND group_in_name(name) IS NOT NULL AS is_replay
     FROM _communication_ops
     LEFT JOIN (
         SELECT capture, connection_id, max(model_id) AS model_of_tasks

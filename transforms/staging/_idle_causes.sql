@@ -9,7 +9,7 @@ WITH events AS (
     FROM framework_calls
     WHERE kind = 'op' AND NOT starts_with(name, 'ProfilerStep')
     UNION ALL
-    SELECT capture, start_ns, duration_ns, name, 'cann' FROM host_calls
+    SELECT capture, start_ns, duration_ns, name, 'runtime' FROM host_calls
     UNION ALL
     -- A stream that waits for an event does no work, and so explains nothing.
     SELECT capture, start_ns, duration_ns, coalesce(kernel_name, kernel_type), 'device'
@@ -23,8 +23,8 @@ SELECT
         WHEN origin = 'collection' THEN '1 garbage_collection'
         WHEN origin = 'device' THEN '5 device_task'
         WHEN contains(lower(name), 'dataloader') THEN '2 data_loader'
-        WHEN origin = 'cann' AND contains(lower(name), 'compile') THEN '3 compile'
-        WHEN regexp_matches(name, '^acl(rt)?(Malloc|Free)') THEN '4 allocation'
+        WHEN origin = 'runtime' AND contains(lower(name), 'compile') THEN '3 compile'
+        WHEN regexp_matches(name, '^(acl(rt)?|cuda|hip)(Malloc|Free|HostAlloc|HostMalloc)') THEN '4 allocation'
         WHEN contains(lower(name), 'synchronize') THEN '6 synchronize'
         WHEN origin = 'framework' THEN '7 framework_op'
         ELSE '8 host_call'

@@ -59,7 +59,8 @@ launches AS (
         ) = 0 AS is_in_a_lost_stretch
     FROM (
         SELECT capture, connection_id, start_ns FROM host_calls
-        WHERE level = 'node' AND name = 'launch' AND connection_id IS NOT NULL
+        WHERE connection_id IS NOT NULL
+            AND (level = 'node' AND name = 'launch' OR regexp_matches(name, '^(cu|hip).*LaunchKernel'))
     ) AS launch
     ASOF JOIN (SELECT capture, step, from_ns, until_ns FROM spans WHERE step >= 0) AS span
         ON launch.capture = span.capture AND start_ns >= from_ns

@@ -51,7 +51,7 @@ formulas AS (
 
 SELECT
     kernel.capture, step, start_ns, duration_ns,
-    kernel.input_shapes IS NOT NULL AS has_shapes,
+    kernel.input_shapes IS NOT NULL AND kernel.output_shapes IS NOT NULL AS has_shapes,
     matmul_flops, attention_flops, peak_factor
 FROM kernel_details AS kernel
 LEFT JOIN formulas

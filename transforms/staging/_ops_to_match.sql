@@ -12,7 +12,7 @@ ops AS (
         members_expected AS members,
         own.position,
         kind = 'p2p' AS is_p2p,
-        CASE _p2p_direction(name) WHEN 'send' THEN 1 WHEN 'receive' THEN -1 ELSE 0 END AS direction,
+        CASE _p2p_direction(op_type) WHEN 'send' THEN 1 WHEN 'receive' THEN -1 ELSE 0 END AS direction,
         _index_in_name(name) AS name_index,
         CASE WHEN is_p2p THEN coalesce(peer.rank, CASE
             WHEN members = 2 AND len(ranks_seen) = 2 THEN list_sum(ranks_seen) - op.rank
@@ -60,6 +60,7 @@ SELECT
     coalesce(peer_rank, -1) AS peer_rank,
     coalesce(_is_rooted(op_type), false) AS is_rooted,
     is_rooted OR direction != 0 AS may_end_apart,  -- a sender need not wait for its receivers
+    starts_with(group_hash, 'stream ') AS is_guessed,  -- it may be several groups
     0::BIGINT AS "row"
 FROM channels
 JOIN indexed USING (run, group_hash, rank)

@@ -7,6 +7,14 @@ WITH launches AS (
     GROUP BY ALL
 ),
 
+-- A GPU trace numbers its launches in order. Work with a lower number was launched before it began.
+first_launches AS (
+    SELECT capture, min(connection_id) AS first_connection_id
+    FROM host_calls
+    WHERE level IN ('runtime', 'driver') AND capture IN (SELECT capture FROM _captures WHERE format = 'kineto')
+    GROUP BY ALL
+),
+
 dispatches AS (
     SELECT
         capture, connection_id,
@@ -34,12 +42,15 @@ linked AS (
         -- It is known by its model, its repeats, or by lying more than a step before the first step.
         CASE
             WHEN is_replay OR model_id IS NOT NULL OR launch_ns < long_before_ns THEN NULL
-            WHEN is_borrowing IS NULL THEN launch_ns
+            WHEN is_borrowing THEN NULL
+            WHEN connection_id < first_connection_id THEN 0
+            ELSE launch_ns
         END AS own_launch_ns,
         coalesce(own_launch_ns, start_ns) AS anchor_ns
     FROM _executions AS execution
     LEFT JOIN launches USING (capture, connection_id)
     LEFT JOIN dispatches USING (capture, connection_id)
+    LEFT JOIN first_launches USING (capture)
     LEFT JOIN (
         SELECT capture, min(start_ns) - max(duration_ns) AS long_before_ns FROM _step_marks GROUP BY ALL
     ) USING (capture)

@@ -5,7 +5,7 @@ WITH recording AS (
         count(*) FILTER (status = 'partial') AS ranks_partial,
         count(*) FILTER (status = 'failed') AS ranks_failed,
         list_sort(list_distinct(list(COLUMNS([
-            'chip', 'framework', 'framework_version', 'cann_version', 'level', 'counter_group'
+            'vendor', 'chip', 'framework', 'framework_version', 'cann_version', 'level', 'counter_group'
         ]))))
     FROM of_run('captures')
 ),
@@ -24,6 +24,12 @@ SELECT
     (SELECT bool_or(step = -1) FROM of_run('step_breakdown')) AS unmarked,
     (SELECT count(DISTINCT step) FROM of_run('step_breakdown') WHERE NOT complete) AS incomplete_steps,
     (SELECT avg(fused_communication_ns) FROM of_run('step_breakdown') WHERE complete) AS fused_ns,
+    (
+        SELECT sum(kernel.duration_ns) / any_value(step_count)
+        FROM (FROM of_run('kernel_details') WHERE step IS NULL) AS kernel
+        JOIN (SELECT *, count(*) OVER () AS step_count FROM of_run('steps') WHERE complete) AS step
+            ON kernel.capture = step.capture AND kernel.start_ns BETWEEN step.start_ns AND step.end_ns
+    ) AS stray_work_ns,
     (SELECT avg(covered_share) FROM of_run('mfu')) AS covered_share,
     (SELECT avg(peak_tflops) FROM of_run('hardware')) AS peak_tflops,
     (SELECT bool_or(source = 'estimate') FROM of_run('hardware')) AS peak_estimated

@@ -7,7 +7,7 @@ from rankhouse.schemas.errors import Problem
 from rankhouse.sources.ascend.roles import Role, ascend_source
 from rankhouse.sources.io.compression import unzipped_name
 from rankhouse.sources.io.errors import SourceError
-from rankhouse.sources.io.trace_sniffing import first_mark, rank_in_name
+from rankhouse.sources.io.trace_sniffing import first_mark, rank_and_job_folder
 from rankhouse.sources.source import Source
 
 _MARKS = {
@@ -48,18 +48,11 @@ def is_of_another_vendor(trace: Path) -> bool:
 
 def trace_sources(traces: list[Path], reached_as: Path) -> list[Source]:
     """Return a source for each trace of one folder. That folder may be named after a rank."""
-    folder_rank = rank_in_name(reached_as.name)
     sources = []
     for path in traces:
-        rank = rank_in_name(path.name)
-        is_rank_folder = folder_rank is not None and rank in (None, folder_rank)
+        rank, job_folder = rank_and_job_folder(path, reached_as)
+        label = unzipped_name(path.name)
         sources.append(
-            ascend_source(
-                path.parent,
-                reached_as.parent if is_rank_folder else reached_as,
-                {Role.TRACE: (path,)},
-                label=unzipped_name(path.name),
-                rank=folder_rank if is_rank_folder else rank,
-            )
+            ascend_source(path.parent, job_folder, {Role.TRACE: (path,)}, label=label, rank=rank)
         )
     return sources

@@ -40,10 +40,8 @@ class Trace:
 
     def rows(self, table: Table, view: str | None = None) -> Batches:
         """Read a base table from a view in trace_views.sql, by default the one of its name."""
-        wanted = f"COLUMNS(lambda name: name IN {list(table.column_names)})"
-        for batch in self._events.batches(f"SELECT {wanted} FROM {view or _view_of(table)}"):
-            if batch.num_rows:
-                yield Batch(table, dict(zip(batch.schema.names, batch.columns, strict=True)))
+        for columns in self._events.columns(view or _view_of(table), table.column_names):
+            yield Batch(table, columns)
 
     def has(self, table: Table) -> bool:
         return self._has_rows(_view_of(table))

@@ -10,7 +10,13 @@ from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.engine.settings import Settings
 
 IDENTITY = {"job": "job", "rank": 0, "capture": "capture"}
-HEALTHY = {"complete": True, "impossible_counters": False, "op_class": "other", "part": "free"}
+HEALTHY = {
+    "vendor": "ascend",
+    "complete": True,
+    "impossible_counters": False,
+    "op_class": "other",
+    "part": "free",
+}
 
 
 @pytest.fixture

@@ -40,7 +40,12 @@ WHERE is_culprit(cause)
 UNION ALL BY NAME
 
 -- Only the pieces of an op can point at a member that left no capture.
-SELECT run, 'some ranks of its groups may be missing, and only level 1 shows waits for those' AS skipped
+SELECT
+    run,
+    'some ranks of its groups may be missing, and ' || if(
+        run IN (SELECT run FROM captures WHERE level = 0),
+        'only level 1 shows waits for those', 'its captures do not show whom they wait for'
+    ) AS skipped
 FROM communication_groups
 ANTI JOIN (FROM stragglers WHERE cause IS NOT NULL) USING (run)
 ANTI JOIN (FROM communication_ops WHERE waited_for_ns IS NOT NULL) USING (run)

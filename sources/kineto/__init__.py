@@ -1,0 +1,1 @@
+"""Traces of PyTorch's own profiler, Kineto, from NVIDIA and AMD GPUs."""
