@@ -205,5 +205,5 @@ RUNS = _of_run(
     real("matmul_mfu", "Matmul MFU, weighted by matmul time."),
     real("step_mfu", "Step MFU."),
     real("step_change", "Relative change in step_ns since the run before it in time."),
-    flag("may_have_more_ranks", "Nothing shows the size of some group, so ranks may be missing."),
+    flag("may_have_more_ranks", "Nothing shows the size of the job, so ranks may be missing."),
 )

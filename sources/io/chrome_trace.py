@@ -17,7 +17,7 @@ from rankhouse.sources.io.duck import as_os_error, connect_bounded
 from rankhouse.sources.io.errors import LimitError, SourceError
 from rankhouse.sources.io.trace_wrapper import CUT_OFF, unwrap_events
 
-_BATCH_ROWS = 65_536
+_BATCH_ROWS = 16_384
 _MIN_MEMORY_BYTES = 128 * 2**20  # DuckDB's own buffers for JSON and for joins
 _EDGE_BYTES = 4096
 
@@ -89,6 +89,7 @@ def _load(
         finally:
             stand_in.unlink()
     members = unwrap_events(path, stand_in)
+    pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own
     connection.execute(sql, parameters)
     stand_in.unlink()
     return members

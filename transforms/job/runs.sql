@@ -6,6 +6,7 @@ WITH members AS (
         max(end_ns) AS end_ns,
         count(*) FILTER (status != 'failed') AS ranks_loaded,
         greatest(count(*), max(world_size), max(rank + 1) FILTER (rank_source = 'rank_id')) AS ranks,
+        max(world_size) IS NOT NULL AS has_world_size,
         coalesce(max(complete_steps), 0) AS steps
     FROM captures
     LEFT JOIN (SELECT capture, complete_steps FROM _extents) USING (capture)
@@ -46,7 +47,8 @@ utilisation AS (
 SELECT
     * EXCLUDE (ranks),
     greatest(members.ranks, in_groups.ranks) AS ranks_expected,
-    run IN (SELECT run FROM communication_groups WHERE complete IS NULL) AS may_have_more_ranks,
+    NOT has_world_size AND run IN (SELECT run FROM communication_groups WHERE complete IS NULL)
+        AS may_have_more_ranks,
     step_ns / nullif(lag(step_ns IGNORE NULLS) OVER (ORDER BY start_ns, run), 0) - 1
         AS step_change
 FROM members

@@ -15,6 +15,6 @@ CREATE MACRO _op_family(op_type) AS CASE
         '|deep_ep::|_C_custom_ar::|.*cross_device_reduce)'
     ) THEN 'fused_communication'
     WHEN regexp_matches(op_type, '^aten::_?(add|badd|scaled_|int_|grouped_)?b?mm|gemm|^_?matmul_|^Cijk_|^nvjet')
-        AND NOT regexp_matches(op_type, 'conv|fprop|[dw]grad|fbgemm::') THEN 'matmul'
+        AND NOT regexp_matches(op_type, 'conv|fprop|[dw]grad|fbgemm') THEN 'matmul'
     WHEN op_type IS NOT NULL THEN 'other'
 END
