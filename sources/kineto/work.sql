@@ -109,7 +109,7 @@ LEFT JOIN (SELECT DISTINCT connection_id FROM host_calls WHERE contains(name, 'G
 -- A kernel's op type is the op that launched it, or else its own name without template arguments.
 CREATE VIEW kernels AS
 SELECT
-    seq, name, stream_id, connection_id, start_ns, duration_ns,
+    seq, seq AS task_key, name,
     'compute' AS kind,
     'KERNEL' AS task_type,
     if(is_of_op, op_name, regexp_extract(
