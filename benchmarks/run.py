@@ -229,7 +229,7 @@ def sqlite_scan_seconds(load: Path) -> float:
 
 def main() -> None:
     sections = ("peer", "gpu", "incremental", "scaling", "footprint", "query", "history", "other")
-    parser = argparse.ArgumentParser(description="Measure rankhouse against msprof-analyze.")
+    parser = argparse.ArgumentParser(description="Measure rankhouse against its peers.")
     parser.add_argument("sections", nargs="*", help=f"some of {', '.join(sections)}")
     parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work")
     parser.add_argument("--repeats", type=int, default=3)

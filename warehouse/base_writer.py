@@ -23,6 +23,7 @@ class BaseWriter:
     """
 
     def __init__(self, folder: Path, job: str, *, alone: bool) -> None:
+        self.rows_written = 0
         self._capture = ""
         self._folder = folder
         self._job = job
@@ -101,6 +102,7 @@ class BaseWriter:
         # Parquet falls back to plain text if the dictionary changes within a row group.
         rows = pa.Table.from_batches(self._accepted.pop(table)).unify_dictionaries()
         self._files[table].write_table(rows)
+        self.rows_written += len(rows)
 
 
 def _as_type(column: pa.Array, wanted: pa.DataType) -> pa.Array:

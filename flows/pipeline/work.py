@@ -32,6 +32,8 @@ from rankhouse.warehouse.manifest import VERSION, FileSet, table_files
 if TYPE_CHECKING:
     from rankhouse.transforms.engine.session import Session
 
+_FEW_ROWS = 1_000_000  # up to which releasing memory early costs little time
+
 
 @dataclass(frozen=True)
 class WorkItem:
@@ -136,11 +138,13 @@ class LoadBatch(_Work):
         folder = self._new_folder("batch")
         folder.mkdir(parents=True)
         with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
-            captures, files, changed = self._read(folder, Path(scratch))
+            captures, files, changed, rows = self._read(folder, Path(scratch))
             losses = defaultdict(list)
             if files.captures:
                 accepted = [captures[key] for key in files.captures]
                 with self._session(scratch, [files], accepted) as session:
+                    if rows < _FEW_ROWS:
+                        session.release_memory_early()
                     files = self._update(session, files, Stage.CAPTURE, folder)
                     session.need(["_extents", "_doubts"])
                     for row in session.records("FROM _doubts WHERE is_loss"):
@@ -157,7 +161,7 @@ class LoadBatch(_Work):
 
     def _read(
         self, folder: Path, scratch: Path
-    ) -> tuple[dict[str, Capture], FileSet, frozenset[str]]:
+    ) -> tuple[dict[str, Capture], FileSet, frozenset[str], int]:
         from rankhouse.sources.reading import read_capture
         from rankhouse.warehouse.base_writer import BaseWriter
 
@@ -182,7 +186,7 @@ class LoadBatch(_Work):
             else:
                 writer.discard()
         files = FileSet(self._sealed(writer.finish()), captures=tuple(accepted))
-        return captures, files, frozenset(changed)
+        return captures, files, frozenset(changed), writer.rows_written
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from rankhouse.sources.io import limits
 from rankhouse.sources.io.decoding import check_size
-from rankhouse.sources.io.duck import as_os_error, connect_bounded
+from rankhouse.sources.io.duck import RELEASE_MEMORY_EARLY, as_os_error, connect_bounded
 from rankhouse.sources.io.errors import LimitError, SourceError
 from rankhouse.sources.io.trace_wrapper import CUT_OFF, unwrap_events
 
@@ -54,7 +54,8 @@ class EventStore:
             f"SELECT COLUMNS(lambda name: name IN {list(names)}) FROM {view}"
         ):
             if batch.num_rows:
-                yield dict(zip(batch.schema.names, batch.columns, strict=True))
+                # Copies, because DuckDB frees a batch's text only with the last of its columns.
+                yield {name: pa.concat_arrays([batch[name]]) for name in batch.schema.names}
 
 
 @contextmanager
@@ -67,6 +68,7 @@ def open_events(
     with TemporaryDirectory(prefix="trace-", dir=scratch) as folder:
         spill = Path(folder, "spill")
         with connect_bounded(spill, max(memory_bytes, _MIN_MEMORY_BYTES)) as connection:
+            connection.execute(RELEASE_MEMORY_EARLY)
             with _as_source_errors(path):
                 members = _load(connection, path, load_sql, Path(folder, "events.json").absolute())
             yield EventStore(path, connection, members)

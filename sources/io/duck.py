@@ -9,6 +9,11 @@ import duckdb
 
 from rankhouse.schemas.errors import DISK_FULL
 
+# DuckDB keeps the memory that it frees for a while. Without that, it is smaller but slower.
+RELEASE_MEMORY_EARLY = (
+    "SET allocator_flush_threshold = '1MB'; SET allocator_bulk_deallocation_flush_threshold = '1MB'"
+)
+
 
 def connect_offline(database: str = ":memory:", **config: Any) -> duckdb.DuckDBPyConnection:
     return duckdb.connect(database, config={"autoinstall_known_extensions": False, **config})

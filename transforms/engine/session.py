@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.arrow import from_records
 from rankhouse.schemas.model import Grain, Table
-from rankhouse.sources.io.duck import as_os_error, as_records, connect_bounded
+from rankhouse.sources.io.duck import RELEASE_MEMORY_EARLY, as_os_error, as_records, connect_bounded
 from rankhouse.transforms.engine.definitions import creation_order, definitions, is_stored
 from rankhouse.transforms.engine.settings import Settings
 from rankhouse.transforms.engine.sql_text import (
@@ -51,6 +51,9 @@ class Session:
 
     def close(self) -> None:
         self._connection.close()
+
+    def release_memory_early(self) -> None:
+        self.execute(RELEASE_MEMORY_EARLY)
 
     def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
         try:

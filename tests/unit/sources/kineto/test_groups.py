@@ -4,7 +4,12 @@ from rankhouse.sources.kineto.groups import find_groups
 
 
 def used(ranks, size, description=None):
-    return {"group_name": "5", "description": description, "listed_ranks": ranks, "group_size": size}
+    return {
+        "group_name": "5",
+        "description": description,
+        "listed_ranks": ranks,
+        "group_size": size,
+    }
 
 
 @pytest.mark.parametrize(
