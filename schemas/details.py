@@ -233,11 +233,13 @@ STEP_BREAKDOWN = _detail(
     ("step",),
     c.STEP,
     integer(
-        "step_ns", "Length on the host; without step marks, from its start to its last kernel."
+        "step_ns",
+        "Length on the host, or on the device if that falls behind from step to step. Without "
+        "step marks, from its start to its last kernel.",
     ),
     c.PREPARING,
     *c.STEP_PARTS,
-    integer("tail_ns", "From the last kernel to the host's end; negative if the host ran ahead."),
+    integer("tail_ns", "What remains after the last kernel; negative if the host ran ahead."),
     integer("exposed_p2p_ns", "Point-to-point communication that no computing hid."),
     c.BUBBLE,
     integer("stage_ns", "The vendor's stage: first to last kernel, less the bubble."),

@@ -23,6 +23,7 @@ class CaptureRow:
     rank: int
     capture: str
     status: str
+    format: str | None
     device_id: int | None
     level: int | None
     cann_version: str | None
@@ -40,7 +41,7 @@ class CaptureRow:
 class Kind:
     table: str  # a capture without rows here has nothing to export
     write: Callable[[DuckDBPyConnection, CaptureRow, Path], Iterable[Path]]
-    needs: str | Callable[[CaptureRow], str]  # what would give it such rows
+    needs: str | Callable[[CaptureRow], str]  # what would give an Ascend capture such rows
 
 
 def select_captures(
@@ -71,6 +72,8 @@ def with_data(
     for capture in captures:
         if capture.status == "failed":
             by_cause["the capture failed to load; `rankhouse status` says why"].append(capture)
+        elif capture.capture not in filled and capture.format == "kineto":
+            by_cause[f"the GPU trace has nothing for {kind.table}"].append(capture)
         elif capture.capture not in filled:
             by_cause[kind.needs(capture) if callable(kind.needs) else kind.needs].append(capture)
     messages = [

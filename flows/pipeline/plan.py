@@ -44,7 +44,7 @@ def search_folders(options: IngestOptions) -> dict[Path, Found | None]:
 
 def _nothing_in(path: Path, fault: str, problems: Sequence[Problem] = ()) -> RankhouseError:
     met = "".join(f" {problem.message}." for problem in problems[:3])
-    looked_for = "; ".join(each.looks_for for each in FORMATS.values())
+    looked_for = "; and for ".join(each.looks_for for each in FORMATS.values())
     return RankhouseError(
         f"{printable(str(path))} {fault}.{met} Looked, at any depth, for {looked_for}. "
         f"An archive ({', '.join(SUFFIXES)}) is read when it is named itself"

@@ -29,7 +29,7 @@ class Ascend:
     looks_for = (
         "*_ascend_pt and *_ascend_ms folders; folders holding ASCEND_PROFILER_OUTPUT, "
         "ascend_*_profiler*.db, kernel_details.csv or trace_view.json; Ascend traces under any "
-        "name ending .json or .json.gz; msprof PROF_* folders; and MindSpore's "
+        "name ending .json or .json.gz; msprof PROF_* folders; MindSpore's "
         "device_queue_profiling_N.txt or minddata_aicpu_N.txt"
     )
     main_roles: Collection[str] = tuple(DEVICE_FORMS)

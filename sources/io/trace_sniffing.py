@@ -9,10 +9,11 @@ from rankhouse.sources.io.compression import GZ, open_unpacked, unzipped_name
 from rankhouse.sources.io.folders import Listing
 
 _JSON_NAME = re.compile(rf".*\.json{GZ}", re.IGNORECASE | re.DOTALL)
-# An object with events, or the bare list of them. A byte order mark may come first.
+# An object with events, or the bare list of them. A byte order mark may come first, and after
+# `schemaVersion` any amount of the user's own metadata.
 _TRACE_START = re.compile(
     rb'(?s)\W{0,3}\s*(\{.*"(traceEvents|deviceProperties|distributedInfo)"\s*:'
-    rb'|\[\s*\{.*"ph"\s*:\s*"\w")'
+    rb'|\{\s*"schemaVersion"\s*:\s*1\s*,|\[\s*\{.*"ph"\s*:\s*"\w")'
 )
 _RANK_IN_NAME = re.compile(r"(?i)(?<![a-z])rank(?:[-_]?id)?[-_. =]?(\d{1,7})(?!\d)")
 _CHUNK_BYTES, _OVERLAP_BYTES = 2**16, 256

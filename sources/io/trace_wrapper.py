@@ -16,6 +16,7 @@ CUT_OFF = "is cut off before the end of its events; the file may still be copyin
 _EVENTS_START = re.compile(r'\s*(?:(\{.*?"traceEvents"\s*:)\s*)?(?=\[)', re.DOTALL)
 _MAYBE_EVENTS_END = re.compile(r'[}\[]\s*\](?=\s*(,\s*"|\}\s*$))')
 _KEY = re.compile(r'\s*,\s*"([^"]*)"\s*:\s*')
+_TRACE_NAME = re.compile(r'"traceName":\s*"[^"]*"')
 _OBJECT_END = re.compile(r"\s*\}\s*$")
 _DECODER = json.JSONDecoder(strict=False)  # Kineto does not escape the lines of its log
 
@@ -49,6 +50,8 @@ def unwrap_events(path: Path, target: Path) -> dict[str, Any]:
 
 def _members_after_events(path: Path, tail: str) -> tuple[int, dict[str, Any]]:
     """The events end at the first bracket after which only members of the outer object follow."""
+    # Kineto does not escape the backslashes of a Windows path.
+    tail = _TRACE_NAME.sub(lambda name: name[0].replace("\\", "/"), tail)
     for bracket in _MAYBE_EVENTS_END.finditer(tail):
         position, members = bracket.end(), {}
         try:
@@ -59,6 +62,6 @@ def _members_after_events(path: Path, tail: str) -> tuple[int, dict[str, Any]]:
         if _OBJECT_END.match(tail, position):
             return bracket.end(), members
     if '"traceName"' in tail and tail.rstrip().endswith("}"):  # Kineto writes it after the events
-        cause = "what follows its events is not valid JSON, or is over the limit of 1 MiB"
+        cause = "is not valid JSON where its events end, or has over 1 MiB after them"
         raise SourceError(path, cause)
     raise SourceError(path, CUT_OFF)

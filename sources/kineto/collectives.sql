@@ -42,9 +42,13 @@ SELECT
     }[args ->> 'dtype'], upper(args ->> 'dtype')) AS data_type
 FROM described;
 
--- groups.py adds the table `group_keys`. A group has its own stream, which stands in for its name.
+-- groups.py adds the table `group_keys`. A group has its own stream, which stands in for a missing
+-- name. Ranks make their streams in one order, but need not give them the same ids.
 CREATE VIEW communication_ops WITH (defer_binding) AS
-SELECT collectives.*, coalesce(group_hash, 'stream ' || stream_id) AS group_hash
+SELECT
+    collectives.*,
+    coalesce(group_hash, 'stream ' || dense_rank() OVER (PARTITION BY group_hash ORDER BY stream_id))
+        AS group_hash
 FROM collectives
 LEFT JOIN group_keys USING (group_name)
 ORDER BY seq

@@ -5,6 +5,9 @@ CREATE OR REPLACE MACRO as_count(text) AS
 CREATE OR REPLACE MACRO as_ns(us, most_us) AS
     CASE WHEN us BETWEEN 0 AND most_us THEN (us * 1000)::BIGINT END;
 
+-- RCCL runs some collectives in the kernels of MSCCL.
+CREATE OR REPLACE MACRO is_collective_name(name) AS regexp_matches(name, '^(void )?(n|r|ms)ccl');
+
 CREATE TABLE events AS
 WITH classified AS (
     SELECT
@@ -46,7 +49,7 @@ extracted AS (
             '/External id', '/external id', '/correlation', '/device', '/stream',
             '/Input Dims', '/Input type', '/Sequence number', '/Call stack'
         ]) END AS arg,
-        CASE WHEN kind = 'memory' OR name = 'record_param_comms' OR regexp_matches(name, '^(void )?[nr]ccl')
+        CASE WHEN kind = 'memory' OR name = 'record_param_comms' OR is_collective_name(name)
             THEN args
         END AS rare_args
     FROM classified

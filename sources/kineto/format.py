@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 _ROLE = "kineto_trace"
 _MARKS = {
     "kineto": re.compile(
-        rb'"(schemaVersion|deviceProperties|computeProperties|distributedInfo|baseTimeNanoseconds'
+        rb'"(deviceProperties|computeProperties|distributedInfo|baseTimeNanoseconds'
         rb'|External id|Python id)"\s*:'
+        rb'|"schemaVersion"\s*:\s*1,\s*"traceEvents"'
         rb'|"cat"\s*:\s*"([Kk]ernel|cuda_runtime|gpu_memcpy|ac2g)"'
     )
 }

@@ -145,6 +145,8 @@ class Trace:
         notes, counts = self._reading.notes, self._reading.row_counts
         if not counts[raw.KERNELS]:
             notes.loss(self._path, "has no compute kernels. Profile with ProfilerActivity.CUDA too")
+        if "Exceeded max GPU buffer count" in str(self._events.members.get("WARNING")):
+            notes.loss(self._path, "lacks its later kernels: the profiler's GPU buffers were full")
         if self._records("SELECT 1 FROM collectives WHERE group_name IS NULL LIMIT 1"):
             notes.doubt(
                 self._path,

@@ -96,7 +96,7 @@ CREATE VIEW launched_kernels AS
 SELECT
     kernel.event_id AS seq, kernel.name, kernel.stream_id, kernel.connection_id, kernel.start_ns,
     kernel.duration_ns, kernel.rare_args,
-    regexp_matches(kernel.name, '^(void )?[nr]ccl') AS communicates,
+    is_collective_name(kernel.name) AS communicates,
     op.name AS op_name,
     op.kind = 'op' AND graph.connection_id IS NULL AS is_of_op,
     op.input_shapes, op.input_data_types

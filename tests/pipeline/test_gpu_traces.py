@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from support import load, outcomes, rows, snapshot
+from support import cli, load, outcomes, rows, snapshot
 from support.kineto import BASE_NS, SEND_RECV, GpuTrace
 
 US = 1000
@@ -18,7 +18,7 @@ def one_step(**options):
     return trace
 
 
-def data_parallel(rank, *, group="0", skew=0):
+def data_parallel(rank, *, group="0", skew=0, **kernel):
     """Rank 2 computes for 6 ms where the others take 4. All then reduce for 1 ms."""
     trace = GpuTrace(rank, 4, [WORLD])
     for step in range(6):
@@ -26,7 +26,37 @@ def data_parallel(rank, *, group="0", skew=0):
         length = 6000 if rank == 2 else 4000
         trace.step(step, start, 7900)
         trace.kernel("sgemm", start + 100, length)
-        trace.collective("allreduce", group, start + 100 + length, 7000 - length)
+        trace.collective("allreduce", group, start + 100 + length, 7000 - length, **kernel)
+    return trace
+
+
+def host_far_ahead(waits_in_last_step):
+    """The host queues a step in 0.3 ms, and the device takes 10 ms over it."""
+    trace = GpuTrace()
+    for step in range(4):
+        waits = waits_in_last_step and step == 3
+        trace.step(step, 1000 + 300 * step, 39_200 if waits else 300)
+        trace.kernel("sgemm", 1100 + 10_000 * step, 10_000, launch=1050 + 300 * step)
+    return trace
+
+
+def buffers_full():
+    """Steps have 20 kernels. The GPU's recording stops after 8 of step 2; the host's goes on."""
+    trace = GpuTrace()
+    for step in range(4):
+        trace.step(step, 1000 * step, 1000)
+        for n in range((20, 20, 8, 0)[step]):
+            trace.kernel(f"kernel{n}", 1000 * step + 10 + 40 * n, 30, op=f"aten::op{n}")
+    return trace
+
+
+def custom_ops():
+    trace = GpuTrace()
+    trace.step(1, 1000, 20_000)
+    trace.event("python_function", "train.py(88): run_epoch_with_dataloader", 1000, 20_000)
+    trace.kernel("nvjet_tst_128x256", 1100, 100, op="_LayerNormLinear")
+    trace.kernel("ln_fwd_kernel", 1300, 100, op="_LayerNormLinear")
+    trace.kernel("ampere_sgemm_128x64_nn", 1500, 100, op="aten::cudnn_convolution")
     return trace
 
 
@@ -65,6 +95,20 @@ def jobs(tmp_path_factory):
         skew = 70_000 * (rank // 2)
         data_parallel(rank, skew=skew).write(root / f"in/slow/{rank}.pt.trace.json.gz")
         data_parallel(rank, group=None).write(root / f"in/groupless/{rank}.json")
+        renumbered = data_parallel(rank, group=None, stream=20 + 4 * rank)
+        renumbered.write(root / f"in/streams/{rank}.json")
+        data_parallel(rank, name="mscclKernel_Sum_half").write(root / f"in/msccl/{rank}.json")
+    host_far_ahead(False).write(root / "in/ahead/trace.json")
+    host_far_ahead(True).write(root / "in/waits/trace.json")
+    buffers_full().write(root / "in/full/trace.json")
+    custom_ops().write(root / "in/custom/trace.json")
+    warned = one_step()
+    warned.members["WARNING"] = ["Exceeded max GPU buffer count (33 >= 33) - terminating tracing"]
+    warned.write(root / "in/warned/trace.json")
+    wordy = one_step()
+    wordy.members = {"schemaVersion": 1, "config": "x" * 70_000} | wordy.members
+    path = wordy.write(root / "in/wordy/trace.json")
+    path.write_text(path.read_text().replace('"trace.json"', r'"C:\logs\trace.json"'))
     for rank in range(2):
         pipeline_stage(rank).write(root / f"in/stages/{rank}.json")
     epoch = one_step()
@@ -122,11 +166,42 @@ def test_an_allocation_is_paired_with_its_op_and_its_release(jobs):
     assert jobs("kinds", "allocated_bytes, reserved_bytes", "memory_peaks") == [(2560, 4096)]
 
 
-@pytest.mark.parametrize("job", ["slow", "groupless"])
+@pytest.mark.parametrize("job", ["slow", "groupless", "streams", "msccl"])
 def test_the_slow_rank_is_named_and_the_others_wait_for_it(jobs, job):
     waits = jobs(job, "rank, count(*), avg(wait_ns)", "collective_waits", "GROUP BY 1 ORDER BY 1")
     assert waits == [(0, 6, 2000 * US), (1, 6, 2000 * US), (2, 6, 0), (3, 6, 2000 * US)]
     assert jobs(job, "rank, cost_ns", "findings", "WHERE rule = 'straggler'") == [(2, 2000 * US)]
+
+
+@pytest.mark.parametrize("job", ["ahead", "waits"])
+def test_a_step_lasts_as_long_as_the_device_takes_when_the_host_runs_ahead(jobs, job):
+    assert jobs(job, "step_ns", "step_breakdown") == [(10_000 * US,)] * 4
+
+
+def test_the_step_in_which_the_recording_of_the_gpu_stopped_is_incomplete(jobs):
+    assert jobs("full", "step", "steps", "WHERE complete ORDER BY 1") == [(0,), (1,)]
+    assert jobs("full", "status", "captures") == jobs("warned", "status", "captures")
+    assert jobs("full", "status", "captures") == [("partial",)]
+
+
+def test_a_kernel_of_a_custom_op_is_classed_by_its_own_name(jobs):
+    classes = jobs("custom", "op_class", "kernel_details", "ORDER BY start_ns")
+    assert classes == [("matmul",), ("other",), ("other",)]
+
+
+def test_a_function_named_after_the_data_loader_is_not_taken_for_it(jobs):
+    assert jobs("custom", "outcome", "checks", "WHERE rule = 'data_loader'") == [("passed",)]
+
+
+def test_long_metadata_and_a_windows_path_do_not_hide_a_trace(jobs):
+    assert jobs("wordy", "status, kernels", "captures") == [("loaded", 1)]
+
+
+def test_an_export_does_not_send_a_gpu_user_to_ascend_tools(tmp_path, warehouse):
+    load(one_step().write(tmp_path / "job/trace.json"), warehouse)
+    result = cli("export", "fops", "--job", "job", "-o", tmp_path / "out", "-w", warehouse)
+    assert "the GPU trace has nothing for fops_totals" in result.stderr
+    assert "msprof" not in result.stderr
 
 
 def test_a_receive_waits_for_its_send(jobs):

@@ -88,13 +88,39 @@ measured AS (
         END) AS host_ns
     FROM with_host_times
     WINDOW by_step AS (PARTITION BY capture ORDER BY step)
+),
+
+-- A host that never waits for its device only queues the work, so its marks are too short.
+-- A step then lasts from when both have finished the step before until both have finished it.
+paced AS (
+    SELECT
+        measured.*,
+        reason IS NULL AS complete,
+        device_start_ns - preparing_ns AS host_start_ns,
+        CASE WHEN lag(step) OVER by_step = step - 1 THEN
+            lag(device_start_ns + span_ns) OVER by_step
+        END AS busy_until_ns,
+        CASE
+            WHEN busy_until_ns IS NULL THEN greatest(host_ns, span_ns)
+            ELSE greatest(host_start_ns + host_ns, device_start_ns + span_ns)
+                - greatest(host_start_ns, least(busy_until_ns, device_start_ns + span_ns - computing_ns))
+        END AS paced_ns,
+        -- A first step that outlasts its mark may only overlap the second.
+        complete AND paced_ns > 1.1 * host_ns
+            AND (busy_until_ns IS NOT NULL OR count_if(complete) OVER (PARTITION BY capture) = 1)
+            AS outlasts_mark
+    FROM measured
+    LEFT JOIN _incomplete_steps USING (capture, step)
+    WINDOW by_step AS (PARTITION BY capture ORDER BY step)
 )
 
 SELECT
-    measured.*,
-    reason IS NULL AS complete,
-    coalesce(host_ns, coalesce(preparing_ns, 0) + span_ns) AS step_ns,
-    host_ns - coalesce(preparing_ns, 0) - span_ns AS tail_ns,
+    *,
+    CASE
+        WHEN host_ns IS NULL THEN coalesce(preparing_ns, 0) + span_ns
+        WHEN bool_or(outlasts_mark) OVER (PARTITION BY capture) THEN paced_ns
+        ELSE host_ns
+    END AS step_ns,
+    CASE WHEN host_ns IS NOT NULL THEN step_ns - coalesce(preparing_ns, 0) - span_ns END AS tail_ns,
     span_ns - bubble_ns AS stage_ns
-FROM measured
-LEFT JOIN _incomplete_steps USING (capture, step)
+FROM paced

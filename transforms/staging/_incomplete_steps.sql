@@ -29,7 +29,10 @@ spans AS (
         coalesce(marks.end_ns, work.end_ns) AS until_ns,
         lead(work.start_ns) OVER by_step - lag(work.end_ns) OVER by_step AS room_ns,
         step = min(step) OVER (PARTITION BY capture) AS is_first,
-        step = max(step) OVER (PARTITION BY capture) AS is_last,
+        step >= max(work.step) OVER (PARTITION BY capture) AS is_last,
+        -- The device's recording may have stopped while the host went on.
+        is_last AND max(if(kernels IS NULL, until_ns - from_ns, 0)) OVER later
+            > 0.5 * (until_ns - from_ns) AS host_goes_on,
         is_last AND until_ns - from_ns < 0.9 * median(until_ns - from_ns) OVER others AS ends_early,
         median(kernels) OVER others AS usual_kernels,
         median(device_ns) OVER others AS usual_device_ns,
@@ -41,6 +44,7 @@ spans AS (
     FULL JOIN marks USING (capture, step)
     WINDOW
         by_step AS (PARTITION BY capture ORDER BY step),
+        later AS (by_step ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING),
         others AS (
             by_step ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW
         )
@@ -86,7 +90,7 @@ small_steps AS (
         USING (capture, step)
     WHERE kernels < if(other_steps > 1, 0.95, 0.7) * usual_kernels
         AND NOT has_a_like
-        AND (ends_early OR coalesce(kernels < 0.9 * launched, true))
+        AND (ends_early OR host_goes_on OR coalesce(kernels < 0.9 * launched, true))
 ),
 
 -- A middle step has lost rows if it has few kernels, and yet took its usual time.

@@ -60,7 +60,7 @@ SELECT
     coalesce(peer_rank, -1) AS peer_rank,
     coalesce(_is_rooted(op_type), false) AS is_rooted,
     is_rooted OR direction != 0 AS may_end_apart,  -- a sender need not wait for its receivers
-    starts_with(group_hash, 'stream ') AS is_guessed,  -- it may be several groups
+    starts_with(group_hash, 'stream ') AS is_guessed,  -- a GPU trace named no group: it may be several
     0::BIGINT AS "row"
 FROM channels
 JOIN indexed USING (run, group_hash, rank)

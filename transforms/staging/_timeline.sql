@@ -43,7 +43,7 @@ linked AS (
         CASE
             WHEN is_replay OR model_id IS NOT NULL OR launch_ns < long_before_ns THEN NULL
             WHEN is_borrowing THEN NULL
-            WHEN connection_id < first_connection_id THEN 0
+            WHEN connection_id < first_connection_id THEN 0  -- an instant before every step
             ELSE launch_ns
         END AS own_launch_ns,
         coalesce(own_launch_ns, start_ns) AS anchor_ns

@@ -18,7 +18,7 @@ SELECT
         as_ms(step_ns), as_percent(computing), as_percent(communicating), as_percent(idle)
     ) AS evidence,
     CASE greatest(computing, communicating, idle)
-        WHEN computing THEN 'Computing is the largest part: start with kernel_statistics and mfu.'
+        WHEN computing THEN 'Computing is the largest part: start with kernel_statistics.'
         WHEN communicating THEN
             'Communication is the largest part: collectives tells waiting from transfer, and '
             'stragglers says who is waited for.'

@@ -6,6 +6,8 @@ WITH slow_calls AS (
     SELECT capture, start_ns, end_ns, duration_ns
     FROM framework_calls
     WHERE duration_ns >= 10_000_000 AND name ILIKE '%dataloader%'
+        -- A Python function of the user's may have the word in its name, and do the whole epoch.
+        AND (kind IS DISTINCT FROM 'trace' OR regexp_matches(name, 'dataloader\.py.*(__next__|_next_data)'))
 )
 
 SELECT
