@@ -104,17 +104,19 @@ class Api:
     def __init__(self, ui, auth=None):
         self.ui, self.url, self._auth = ui, f"{ui}/api", auth
 
-    def post(self, route, **body):
+    def _send(self, method, route, body):
         def answered():
-            answer = httpx.post(f"{self.url}/{route}", json=body, auth=self._auth, timeout=60)
+            url = f"{self.url}/{route}"
+            answer = httpx.request(method, url, json=body, auth=self._auth, timeout=60)
             return answer.status_code != 503 and answer  # 503: its SQLite is busy
 
-        return eventually(answered).raise_for_status().json()
+        return eventually(answered).raise_for_status()
+
+    def post(self, route, **body):
+        return self._send("POST", route, body).json()
 
     def patch(self, route, **body):
-        httpx.patch(
-            f"{self.url}/{route}", json=body, auth=self._auth, timeout=60
-        ).raise_for_status()
+        self._send("PATCH", route, body)
 
     def deployment(self, key):
         [deployment] = self.post("deployments/filter", deployments={"id": {"any_": [key]}})

@@ -21,23 +21,26 @@ def found(root, files):
 
 
 @pytest.mark.parametrize(
-    ("content", "is_capture"),
+    ("content", "formats"),
     [
-        (TRACE, True),
-        (gzip.compress(TRACE), True),
-        (TRACE.decode().encode("utf-16"), True),
-        (json.dumps({"traceEvents": [SLICE] * 9000 + [HARDWARE]}, indent=1).encode(), True),
-        (json.dumps([SLICE]).encode(), False),
-        (json.dumps({"deviceProperties": [], "traceEvents": [SLICE, HARDWARE]}).encode(), False),
-        (json.dumps([{"name": "Ascend Hardware"}]).encode(), False),
-        (json.dumps({"name": "Ascend Hardware", "ph": "7"}).encode(), False),
-        (b"", False),
+        (TRACE, ["ascend"]),
+        (gzip.compress(TRACE), ["ascend"]),
+        (TRACE.decode().encode("utf-16"), ["ascend"]),
+        (json.dumps({"traceEvents": [SLICE] * 9000 + [HARDWARE]}, indent=1).encode(), ["ascend"]),
+        (json.dumps([SLICE]).encode(), []),
+        (
+            json.dumps({"deviceProperties": [], "traceEvents": [SLICE, HARDWARE]}).encode(),
+            ["kineto"],
+        ),
+        (json.dumps([{"name": "Ascend Hardware"}]).encode(), []),
+        (json.dumps({"name": "Ascend Hardware", "ph": "7"}).encode(), []),
+        (b"", []),
     ],
     ids=["plain", "gzip", "utf-16", "late", "no-vendor", "gpu", "list", "object", "empty"],
 )
-def test_only_a_trace_of_an_ascend_device_is_a_capture(tmp_path, content, is_capture):
+def test_a_trace_is_a_capture_of_the_format_that_its_content_shows(tmp_path, content, formats):
     result = found(tmp_path, {"any.json": content})
-    assert (len(result.sources), result.problems) == (is_capture, [])
+    assert ([source.format for source in result.sources], result.problems) == (formats, [])
 
 
 @pytest.mark.parametrize(

@@ -67,12 +67,11 @@ def test_a_step_of_no_length_gives_low_priority(run_transform):
         ("vendors: Ascend, amd", "vendor", "ascend amd", "nvidia"),
     ],
 )
-def test_versions_frameworks_and_vendors_gate_a_rule_unless_unknown(
-    judge, header, column, accepted, refused
-):
-    accepted, refused = [None, *accepted.split()], refused.split()
-    captures = [{column: value} for value in accepted + refused]
-    results = judge({"own": f"-- {header}\n{ALWAYS}"}, captures)["own"]
+def test_versions_frameworks_and_vendors_gate_a_rule(judge, header, column, accepted, refused):
+    accepted, refused = accepted.split(), refused.split()
+    captures = [{column: value} for value in [*accepted, *refused, None]]
+    *results, unknown = judge({"own": f"-- {header}\n{ALWAYS}"}, captures)["own"]
+    assert unknown["outcome"] == ("skipped" if column == "vendor" else "fired")
     assert {row["outcome"] for row in results[: len(accepted)]} == {"fired"}
     for row, value in zip(results[len(accepted) :], refused, strict=True):
         assert (row["outcome"], row["reason"].split()[-1]) == ("skipped", value)
