@@ -3,7 +3,7 @@
 -- needs: runs.step_ns
 WITH shares AS (
     SELECT
-        run, step_ns,
+        run, step_ns, step_mfu,
         computing_ns / step_ns AS computing,
         exposed_communication_ns / step_ns AS communicating,
         greatest(0, 1 - computing - communicating) AS idle
@@ -18,7 +18,8 @@ SELECT
         as_ms(step_ns), as_percent(computing), as_percent(communicating), as_percent(idle)
     ) AS evidence,
     CASE greatest(computing, communicating, idle)
-        WHEN computing THEN 'Computing is the largest part: start with kernel_statistics.'
+        WHEN computing THEN 'Computing is the largest part: start with kernel_statistics'
+            || if(step_mfu IS NULL, '.', ' and mfu.')
         WHEN communicating THEN
             'Communication is the largest part: collectives tells waiting from transfer, and '
             'stragglers says who is waited for.'
