@@ -16,7 +16,7 @@ CUT_OFF = "is cut off before the end of its events; the file may still be copyin
 _EVENTS_START = re.compile(r'\s*(?:(\{.*?"traceEvents"\s*:)\s*)?(?=\[)', re.DOTALL)
 _MAYBE_EVENTS_END = re.compile(r'[}\[]\s*\](?=\s*(,\s*"|\}\s*$))')
 _KEY = re.compile(r'\s*,\s*"([^"]*)"\s*:\s*')
-_TRACE_NAME = re.compile(r'"traceName":\s*"[^"]*"')
+_TRACE_NAME = re.compile(r'"traceName":\s*"[^"]*[^"\\]"')  # not up to an escaped quote
 _OBJECT_END = re.compile(r"\s*\}\s*$")
 _DECODER = json.JSONDecoder(strict=False)  # Kineto does not escape the lines of its log
 

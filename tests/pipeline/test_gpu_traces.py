@@ -109,6 +109,8 @@ def jobs(tmp_path_factory):
     wordy.members = {"schemaVersion": 1, "config": "x" * 70_000} | wordy.members
     path = wordy.write(root / "in/wordy/trace.json")
     path.write_text(path.read_text().replace('"trace.json"', r'"C:\logs\trace.json"'))
+    path = one_step().write(root / "in/quoted/trace.json")
+    path.write_text(path.read_text().replace('"trace.json"', json.dumps('my "best" run.json')))
     for rank in range(2):
         pipeline_stage(rank).write(root / f"in/stages/{rank}.json")
     epoch = one_step()
@@ -195,6 +197,10 @@ def test_a_function_named_after_the_data_loader_is_not_taken_for_it(jobs):
 
 def test_long_metadata_and_a_windows_path_do_not_hide_a_trace(jobs):
     assert jobs("wordy", "status, kernels", "captures") == [("loaded", 1)]
+
+
+def test_a_trace_may_have_quotes_in_its_own_name(jobs):
+    assert jobs("quoted", "status, kernels", "captures") == [("loaded", 1)]
 
 
 def test_an_export_does_not_send_a_gpu_user_to_ascend_tools(tmp_path, warehouse):
