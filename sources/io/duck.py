@@ -9,7 +9,7 @@ import duckdb
 
 from rankhouse.schemas.errors import DISK_FULL
 
-# DuckDB keeps the memory that it frees for a while. Without that, it is smaller but slower.
+# DuckDB keeps freed memory for reuse. Giving it back at once makes a worker smaller, but slower.
 RELEASE_MEMORY_EARLY = (
     "SET allocator_flush_threshold = '1MB'; SET allocator_bulk_deallocation_flush_threshold = '1MB'"
 )

@@ -42,7 +42,7 @@ SELECT
     }[args ->> 'dtype'], upper(args ->> 'dtype')) AS data_type
 FROM described;
 
--- groups.py adds the table `group_keys`. A group has its own stream, which stands in for a missing
+-- trace.py adds the table `group_keys`. A group has its own stream, which stands in for a missing
 -- name. Ranks make their streams in one order, but need not give them the same ids.
 CREATE VIEW communication_ops WITH (defer_binding) AS
 SELECT

@@ -29,7 +29,8 @@ unions AS (
     SELECT
         capture, step,
         min(start_ns) AS device_start_ns,
-        max(end_ns) - min(start_ns) AS span_ns,
+        max(end_ns) AS device_end_ns,
+        device_end_ns - device_start_ns AS span_ns,
         sum(greatest(0, end_ns - any_ns)) AS busy_ns,
         sum(if(computes, greatest(0, end_ns - compute_ns), 0)) AS computing_ns,
         sum(if(computes, 0, greatest(0, end_ns - communicate_ns))) AS communication_ns,
@@ -83,8 +84,9 @@ with_host_times AS (
 measured AS (
     SELECT
         *,
+        device_start_ns - preparing_ns AS host_start_ns,
         coalesce(marked_ns, CASE WHEN lead(step) OVER by_step = step + 1 THEN
-            lead(device_start_ns - preparing_ns) OVER by_step - (device_start_ns - preparing_ns)
+            lead(host_start_ns) OVER by_step - host_start_ns
         END) AS host_ns
     FROM with_host_times
     WINDOW by_step AS (PARTITION BY capture ORDER BY step)
@@ -96,14 +98,12 @@ paced AS (
     SELECT
         measured.*,
         reason IS NULL AS complete,
-        device_start_ns - preparing_ns AS host_start_ns,
-        CASE WHEN lag(step) OVER by_step = step - 1 THEN
-            lag(device_start_ns + span_ns) OVER by_step
-        END AS busy_until_ns,
+        CASE WHEN lag(step) OVER by_step = step - 1 THEN lag(device_end_ns) OVER by_step END
+            AS busy_until_ns,
         CASE
             WHEN busy_until_ns IS NULL THEN greatest(host_ns, span_ns)
-            ELSE greatest(host_start_ns + host_ns, device_start_ns + span_ns)
-                - greatest(host_start_ns, least(busy_until_ns, device_start_ns + span_ns - computing_ns))
+            ELSE greatest(host_start_ns + host_ns, device_end_ns)
+                - greatest(host_start_ns, least(busy_until_ns, device_end_ns - computing_ns))
         END AS paced_ns,
         -- A first step that outlasts its mark may only overlap the second.
         complete AND paced_ns > 1.1 * host_ns
