@@ -1,13 +1,14 @@
 """The Python interface."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import TYPE_CHECKING, ParamSpec
 
 from rankhouse.flows.dispatch import dispatch
 from rankhouse.flows.options import IngestOptions, PathName
 from rankhouse.flows.result import IngestResult
+from rankhouse.prediction.change import Change, Prediction, parse_names, parse_ranks
 from rankhouse.warehouse.layout import warehouse_folder
 
 if TYPE_CHECKING:
@@ -49,3 +50,26 @@ def connect(warehouse: PathName | None = None) -> "DuckDBPyConnection":
     from rankhouse.warehouse.catalog import open_catalog  # DuckDB is slow to import
 
     return open_catalog(warehouse_folder(warehouse))
+
+
+def whatif(
+    job: str,
+    warehouse: PathName | None = None,
+    *,
+    ranks: str | int | Iterable[int] | None = None,
+    op_type: str | Iterable[str] | None = None,
+    role: str | Iterable[str] | None = None,
+    speedup: float | None = None,
+    even: bool = False,
+    no_host_delay: bool = False,
+) -> Prediction:
+    """Predict the mean step of `JOB` or `JOB@RUN` after a change, as `rankhouse whatif` does.
+
+    `RankhouseError` means that nothing fits the selection, or that the replay cannot be trusted.
+    """
+    from rankhouse.prediction.predict import predict
+
+    selection = parse_ranks(ranks), parse_names(op_type, "op type"), parse_names(role, "role")
+    change = Change(*selection, speedup, even, no_host_delay)
+    with connect(warehouse) as db:
+        return predict(db, job, change)

@@ -14,10 +14,12 @@ TEXT = pa.dictionary(pa.int32(), pa.string())
 _TYPES = {
     "BIGINT": pa.int64(),
     "BIGINT[]": pa.list_(pa.int64()),
+    "BIGINT[][]": pa.list_(pa.list_(pa.int64())),
     "BOOLEAN": pa.bool_(),
     "DOUBLE": pa.float64(),
     "MAP(VARCHAR, DOUBLE)": pa.map_(pa.string(), pa.float64()),
     "VARCHAR": TEXT,
+    "VARCHAR[]": pa.list_(pa.string()),
 }
 
 

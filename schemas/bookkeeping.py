@@ -14,6 +14,7 @@ from rankhouse.schemas.model import (
     Table,
     flag,
     integer,
+    integers,
     text,
 )
 
@@ -90,6 +91,8 @@ CAPTURE_RULE_RESULTS = Table(
     "One row per finding of a rule on a capture, or one row if it has none.",
     ("rule", "evidence"),
     *_RESULT,
+    text("shortens", "What its fix takes time from: `idle`, `computing` or `communication`."),
+    Column("spans", "BIGINT[][]", "The start and end of each stretch that it takes."),
 )
 
 RUN_RULE_RESULTS = _per_job(
@@ -98,6 +101,8 @@ RUN_RULE_RESULTS = _per_job(
     "One row per finding of a rule on a run, or one row if it has none.",
     ("rule", "rank", "evidence"),
     *(RANK, *_RESULT),
+    integers("_ranks", "All the ranks concerned."),
+    text("_fix", "Its row of _savings."),
 )
 
 FINDINGS = _per_job(
@@ -105,11 +110,25 @@ FINDINGS = _per_job(
     "findings",
     "One row per advisor rule that fired. Costs of different rules overlap: do not add them up.",
     ("rule", "rank", "evidence"),
-    integer("rank", "The rank concerned, profiled or not; NULL for the whole run."),
+    integer("rank", "The rank most concerned, profiled or not; NULL for the whole run."),
     _RULE,
-    text("priority", "`high` from 5% of the step, `medium` from 3%, else `low`."),
-    integer("cost_ns", "Time lost in a mean step; NULL where the rule cannot price it."),
+    text(
+        "priority",
+        "`high` from 5% of the step, `medium` from 3%, else `low`. Where findings hide each other, "
+        "the first to fix goes by together_ns.",
+    ),
+    integer("cost_ns", "What fixing it alone gives back in a mean step; NULL if that is unknown."),
     *(_EVIDENCE, _ADVICE, _TITLE),
+    integers("ranks", "All the ranks concerned."),
+    text(
+        "priced_by",
+        "How cost_ns was got: `replay`; `bound`, a replay that lacks some ranks, which may give "
+        "back less; or `estimate`, the rule's own figure.",
+    ),
+    integer(
+        "together_ns",
+        "If other findings hide some of it: what fixing it and those gives back. Otherwise NULL.",
+    ),
 )
 
 CHECKS = _per_job(

@@ -249,6 +249,16 @@ STEP_BREAKDOWN = _detail(
     c.COMPLETE,
 )
 
+COMMUNICATION_BY_ROLE = _detail(
+    "communication_by_role",
+    "One row per role of a group in a step: its share of the exposed communication, waits "
+    "included. Roles that are active at one time share it equally.",
+    ("step", "role"),
+    c.STEP,
+    text("role", "Such as dp, tp or pp; NULL without metadata or without kernels."),
+    integer("exposed_ns", "A step's rows add up to its exposed_communication_ns."),
+)
+
 IDLE_GAPS = _detail(
     "idle_gaps",
     "One row per gap in a step in which no kernel or communication op ran.",

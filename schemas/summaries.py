@@ -76,6 +76,23 @@ COLLECTIVES = _of_run(
     _LAST_RANK,
 )
 
+KERNEL_WAITS = _of_capture(
+    "kernel_waits",
+    "One row per rank in a kernel that communicates (MoE dispatch and combine, MC2), matched "
+    "across ranks as communication ops are.",
+    ("collective_id",),
+    RUN,
+    _COLLECTIVE_ID,
+    integer("kernel_id", "Its row of kernel_details."),
+    c.STEP,
+    text("name", "Name of the kernel."),
+    c.OP_TYPE,
+    c.DURATION,
+    integer("transit_ns", "The shortest member's time, which includes its own computing."),
+    integer("wait_ns", "duration_ns minus transit_ns."),
+    integer("last_rank", "The member that arrived last."),
+)
+
 CLOCK_OFFSETS = _of_run(
     "clock_offsets",
     "One row per rank with data: how far its clock is ahead, from the ops that end together.",
@@ -155,22 +172,24 @@ STRAGGLERS = _of_run(
     ("rank",),
     RANK,
     flag("profiled", "The run has data from this rank."),
-    integer("wait_caused_ns", "Other members' summed wait in the ops that it reached last."),
+    integer("wait_caused_ns", "Other members' summed wait in the ops and kernels it reached last."),
     text(
         "cause",
         "compute (its kernels are slower), host (its device idles more), not_profiled, "
-        "stage_imbalance (its whole stage has more work), waiting (it passes on a delay), "
-        "unexplained (late for none of these), or NULL if it holds nobody up beyond noise.",
+        "failed_to_load, stage_imbalance (its whole stage has more work), expert_imbalance (its "
+        "experts get more tokens), unexplained (late for none of these), or NULL. A rank that only "
+        "passes on a delay has NULL.",
     ),
     integer("collective_wait_caused_ns", "The part of wait_caused_ns in collectives."),
     integer("p2p_wait_caused_ns", "The part of wait_caused_ns in point-to-point ops."),
     integer("wait_suffered_ns", "Its own wait for others."),
-    integer("delay_ns", "The time by which it is estimated to hold up the run."),
+    integer("delay_ns", "Its own lateness. `findings` says what fixing it gives back."),
     real("delay_share", "delay_ns over the run's summed step time, 0 to 1."),
     integer("stage", "Pipeline stage, from 0."),
     integer("excess_computing_ns", "Its computing beyond the median of its stage."),
     integer("excess_idle_ns", "Its device's idle time beyond the median of its stage."),
     integer("stage_excess_ns", "Its stage's median computing beyond that of the lightest stage."),
+    text("pattern", "`steady`, `some_steps`, or `rotating`: the delay moves from rank to rank."),
 )
 
 FOPS_BALANCE = _of_run(

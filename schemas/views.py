@@ -29,6 +29,7 @@ TOP_FINDINGS = _view(
     *(_FINDING[name] for name in ("rule", "priority", "cost_ns", "rank")),
     integers("ranks", "All the ranks that the rule fired on."),
     *(_FINDING[name] for name in ("title", "evidence", "advice")),
+    *(_FINDING[name] for name in ("priced_by", "together_ns")),
 )
 
 TASK_SUMMARY = _view(
@@ -44,8 +45,8 @@ TASK_SUMMARY = _view(
 REPEAT_STRAGGLERS = _view(
     Grain.WAREHOUSE,
     "repeat_stragglers",
-    "One row per device that was a straggler by its own compute or host, over all jobs. Needs "
-    "captures that name their host.",
+    "One row per device that was a steady straggler by its own compute or host, or on a host whose "
+    "ranks all straggled, over all jobs. Needs captures that name their host.",
     ("host_id", "device_id"),
     text("host", "Name of the rank's host."),
     text("host_id", "The host's unique id, or else its name."),

@@ -16,7 +16,9 @@ from rankhouse.cli.output import say
 from rankhouse.flows.options import UsageError
 from rankhouse.schemas.errors import RankhouseError
 
-_COMMANDS = "demo ingest serve sql status tables export report compare verify rebuild drop gc"
+_COMMANDS = (
+    "demo ingest serve sql status tables export report compare whatif verify rebuild drop gc"
+)
 _WAREHOUSE_HELP = "the warehouse (default: $RANKHOUSE_WAREHOUSE, else ./rankhouse-data)"
 
 

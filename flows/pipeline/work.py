@@ -95,7 +95,7 @@ class _Work(WorkItem):
             folder.mkdir(parents=True, exist_ok=True)
             kept |= self._sealed(derive(session, stale, folder) | self._renamed(kept, folder))
             sync(folder)
-        if session.a_rule_lacked_memory:
+        if session.lacked_memory:
             files = replace(files, too_little_memory=self.memory_bytes)
         return replace(
             files, files=kept, fingerprints=wanted | {VERSION: version_with(self.settings)}

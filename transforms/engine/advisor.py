@@ -80,7 +80,7 @@ class _Advisor:
             try:
                 findings = self._findings(rule)
             except duckdb.OutOfMemoryException:
-                self._session.a_rule_lacked_memory = True
+                self._session.lacked_memory = True
                 defect = "it ran out of memory. An ingest with a larger --memory tries it again"
             except (duckdb.Error, OSError, TypeError, ValueError) as error:
                 if isinstance(error, OSError) and error.errno in DISK_FULL:
@@ -117,6 +117,8 @@ class _Advisor:
             for name, convert in _OPTIONAL_COLUMNS.items():
                 if row.get(name) is not None:
                     finding[name] = convert(row[name])
+            if rule.shortens:
+                finding |= {"shortens": rule.shortens, "spans": _spans(row.get("spans"))}
             findings[row[self._unit]].append(finding)
         return findings
 
@@ -209,9 +211,22 @@ def _rank(rank: Any) -> int:
     return rank
 
 
+def _spans(spans: Any) -> list[list[int]] | None:
+    try:
+        return spans and [
+            [operator.index(start), operator.index(end)]
+            for start, end in spans
+            if start is not None and end is not None
+        ]
+    except (TypeError, ValueError) as error:
+        raise ValueError("spans must be a list of [start_ns, end_ns] in whole numbers") from error
+
+
 _OPTIONAL_COLUMNS: dict[str, Callable[[Any], Any]] = {
     "rank": _rank,
     "cost_ns": _whole_ns,
     "advice": str,
     "skipped": str,
+    "_ranks": list,
+    "_fix": str,
 }

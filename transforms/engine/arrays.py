@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import duckdb
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 
 # A structured array: rows["name"] is a column, and rows[mask] some of the rows.
 Rows: TypeAlias = npt.NDArray[Any]
@@ -19,17 +20,47 @@ def groups_of(
     """Yield the rows of each key, sorted by `order`. Every value must be a number or a flag."""
     pending: list[Rows] = []
     for batch in relation.order(", ".join([*keys, *order])).to_arrow_reader(_BATCH_ROWS):
-        columns = {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.column_names}
-        rows = np.empty(len(batch), [(name, column.dtype) for name, column in columns.items()])
-        for name, column in columns.items():
-            rows[name] = column
-        for part in split_by(rows, keys):
+        for part in split_by(as_rows(batch), keys):
             if pending and any(pending[0][key][0] != part[key][0] for key in keys):
                 yield np.concatenate(pending)
                 pending = []
             pending.append(part)
     if pending:
         yield np.concatenate(pending)
+
+
+def as_rows(table: pa.Table | pa.RecordBatch) -> Rows:
+    columns = {name: table[name].to_numpy(zero_copy_only=False) for name in table.column_names}
+    rows = np.empty(len(table), [(name, column.dtype) for name, column in columns.items()])
+    for name, column in columns.items():
+        rows[name] = column
+    return rows
+
+
+def dense_ids(*keys: Rows) -> Rows:
+    """Number the distinct combinations of whole numbers from 0, in order of first appearance."""
+    ids = np.zeros(len(keys[0]), np.int32)
+    for place, key in enumerate(keys):
+        own = pa.array(key).dictionary_encode()
+        if place:
+            combined = ids * np.int64(len(own.dictionary)) + own.indices.to_numpy()
+            own = pa.array(combined).dictionary_encode()
+        ids = own.indices.to_numpy()
+    return ids
+
+
+def starts_of_runs(values: Rows) -> Rows:
+    """Tell which values differ from the one before."""
+    differs = np.ones(len(values), bool)
+    differs[1:] = values[1:] != values[:-1]
+    return differs
+
+
+def spread(firsts: Rows, counts: Rows) -> Rows:
+    """Join the ranges that begin at `firsts` and have these lengths."""
+    ends = np.cumsum(counts)
+    joined: Rows = np.repeat(firsts - ends + counts, counts)
+    return joined + np.arange(len(joined))
 
 
 def split_by(rows: Rows, keys: Sequence[str]) -> list[Rows]:

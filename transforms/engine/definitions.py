@@ -1,9 +1,10 @@
 """The files that define derived tables, helpers and rules. Each is named after what it defines.
 
 A declared table is computed by a SELECT in a `.sql` file, or by a `.py` file's function `compute`,
-which takes DuckDB relations by name and yields Arrow tables. A `.sql` file that starts with CREATE
-defines a helper instead: a macro, view or table that is made when a query needs it, and never
-stored.
+which takes DuckDB relations by name and yields Arrow tables. A `.py` file that makes several tables
+lists them in `MAKES`, and yields each part with its table's name. A `.sql` file that starts with
+CREATE defines a helper instead: a macro, view or table that is made when a query needs it, and
+never stored.
 """
 
 import ast
@@ -24,6 +25,7 @@ ADVISOR_FILES = (ROOT / "engine/advisor.py", ROOT / "engine/rule.py")
 ADVISOR_INPUTS = ("version_key", "_incomplete_steps")
 _FOLDERS = ("staging", "capture", "job", "views", "macros")
 _LIBRARY = re.compile(r"^from rankhouse\.transforms\.(?!engine)(\w+)", re.MULTILINE)
+_MAKES = re.compile(r"^MAKES = (\(.*\))$", re.MULTILINE)
 _HELPER = re.compile(r"^CREATE (MACRO|VIEW|TABLE) (\w+(?:\(.*?\))?) AS( TABLE\b)?", re.MULTILINE)
 
 
@@ -36,6 +38,11 @@ class Definition:
     def helper(self) -> re.Match[str] | None:
         """The start of its CREATE statement, with the helper's kind and signature as groups."""
         return _HELPER.search(self.text) if self.path.suffix == ".sql" else None
+
+    @cached_property
+    def makes(self) -> tuple[str, ...]:
+        listed = _MAKES.search(self.text)
+        return tuple(ast.literal_eval(listed[1])) if listed else (self.path.stem,)
 
     @property
     def comment(self) -> str:
@@ -70,11 +77,12 @@ class Definition:
 @cache
 def definitions() -> dict[str, Definition]:
     paths = sorted(path for folder in _FOLDERS for path in (ROOT / folder).rglob("*.*"))
-    return {
-        path.stem: Definition(path, path.read_text("utf-8"))
+    found = (
+        Definition(path, path.read_text("utf-8"))
         for path in paths
         if path.suffix in (".sql", ".py") and path.stem != "__init__"
-    }
+    )
+    return {name: definition for definition in found for name in definition.makes}
 
 
 @cache

@@ -15,10 +15,11 @@ from rankhouse.schemas.model import Grain, Stage, Table
 from rankhouse.transforms.engine.definitions import built_in_rules, definitions, inputs_of
 from rankhouse.transforms.engine.settings import Settings
 
-_KEYS = "title|scope|needs|ranks|vendors|frameworks|cann_version|framework_version|advice"
+_KEYS = "title|scope|needs|ranks|vendors|frameworks|cann_version|framework_version|advice|replay"
 _ENTRY = re.compile(rf"^-- ?({_KEYS}):(.*(?:\n--  .*)*)", re.MULTILINE)
 _LABEL = re.compile(r"^-- ?(\w+): *(\w*)", re.MULTILINE)
 _BOUND = re.compile(r"(>=|<=|<|>|==)\s*(\d+\.\d\S*)")
+_FIRST_WORDS = {"vendors": VENDORS, "replay": ("shortens",)}
 _CHOICES = {"vendor": VENDORS, "framework": FRAMEWORKS}
 
 
@@ -47,6 +48,7 @@ class Rule:
     least_ranks: int = 1
     applies_to: tuple[tuple[str, tuple[str, ...]], ...] = ()  # a column of captures, and its values
     version_bounds: tuple[tuple[str, str, str], ...] = ()  # column, comparison, version
+    shortens: str | None = None  # the kind of time that the replay takes its `spans` from
     defect: str | None = None  # why it cannot run at all
 
     @cached_property
@@ -96,6 +98,7 @@ def parse_rule(name: str, sql: str) -> Rule:
             title=header.get("title", name),
             advice=header.get("advice", ""),
             needs=needs,
+            shortens=_shortens(header.get("replay", ""), scope),
             least_ranks=_least_ranks(header.get("ranks", "1"), scope),
             applies_to=tuple(
                 (column, _choices(column, header[f"{column}s"]))
@@ -120,7 +123,8 @@ def _refuse_misspelt_keys(sql: str) -> None:
     keys = _KEYS.split("|")
     for label, word in _LABEL.findall(sql):
         meant = [] if label in keys else get_close_matches(label.lower(), keys, cutoff=0.85)
-        if meant and (meant[0] != "vendors" or word.lower() in VENDORS):  # `Vendor:` starts notes
+        # `Vendor:` and `Replay:` also start notes.
+        if meant and word.lower() in _FIRST_WORDS.get(meant[0], [word.lower()]):
             raise ValueError(f"there is no key `{label}`; write `{meant[0]}`")
 
 
@@ -136,6 +140,16 @@ def _least_ranks(text: str, scope: Scope) -> int:
     return int(text)
 
 
+def _shortens(text: str, scope: Scope) -> str | None:
+    """Read `shortens KIND`. Any other text is a comment, as it was before the key existed."""
+    verb, _, kind = text.lower().partition(" ")
+    if verb != "shortens":
+        return None
+    if kind not in ("idle", "computing", "communication") or scope.column != "capture":
+        raise ValueError("a capture rule's replay shortens `idle`, `computing` or `communication`")
+    return kind
+
+
 def _choices(column: str, value: str) -> tuple[str, ...]:
     for name in (chosen := _items(value.lower())):
         if name not in _CHOICES[column]:
@@ -147,9 +161,8 @@ def _choices(column: str, value: str) -> tuple[str, ...]:
 def _is_readable(name: str, scope: Scope) -> bool:
     """Whether a table or helper can be made before the rules of this scope run."""
     if table := TABLES.get(name):
-        is_result = any(table is each.results for each in SCOPES.values())
         is_later = table.stage is Stage.JOB and scope.results.stage is Stage.CAPTURE
-        if is_result or is_later or table.grain is Grain.WAREHOUSE:
+        if table is scope.results or is_later or table.grain is Grain.WAREHOUSE:
             return False
     return all(_is_readable(other, scope) for other in inputs_of(name))
 

@@ -1,6 +1,6 @@
 """Compute derived tables and write them to Parquet."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from importlib import import_module
 from pathlib import Path
 
@@ -16,20 +16,28 @@ from rankhouse.transforms.engine.session import Session
 def derive(session: Session, tables: Collection[str], folder: Path) -> dict[str, Path]:
     """Write the tables into `folder`, and return the files of those that have rows."""
     graph, written = Graph(session.settings), {}
+    computed: dict[str, str | pa.Table] = {}
     for name in graph.in_order(tables):
-        session.need(graph.inputs(name))
+        if name not in computed:
+            session.need(graph.inputs(name))
+            computed |= _rows(session, name)
         path = folder / f"{name}.parquet"
-        if session.store(TABLES[name], _rows(session, name), path):
+        if session.store(TABLES[name], computed.pop(name), path):
             written[name] = path
     return written
 
 
-def _rows(session: Session, name: str) -> str | pa.Table:
-    """Return a table's rows: as the query that selects them, or as computed by Python."""
+def _rows(session: Session, name: str) -> Mapping[str, str | pa.Table]:
+    """Return the rows of a table and of those made with it: as queries, or as Arrow tables."""
     if not (definition := definitions().get(name)):
-        return apply_rules(session, TABLES[name])
+        return {name: apply_rules(session, TABLES[name])}
     if definition.path.suffix == ".sql":
-        return definition.text
+        return {name: definition.text}
     module = ".".join(definition.path.relative_to(ROOT).with_suffix("").parts)
-    inputs = {table: session.relation(table) for table in definition.uses}
-    return session.spooled(import_module(f"rankhouse.transforms.{module}").compute(**inputs), name)
+    inputs = {
+        each: session if each == "session" else session.relation(each) for each in definition.uses
+    }
+    parts = import_module(f"rankhouse.transforms.{module}").compute(**inputs)
+    if definition.makes == (name,):
+        parts = ((name, part) for part in parts)
+    return session.spooled(parts, definition.makes)

@@ -1,8 +1,7 @@
 """A DuckDB connection that sees the tables of some captures of one job, within a memory limit."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,8 @@ class Session:
         threads: int = 1,
     ) -> None:
         self.settings = settings
-        self.a_rule_lacked_memory = False
+        self.memory_bytes = memory_bytes
+        self.lacked_memory = False  # some result was left out, which more memory would give
         self._job, self._scratch = job, scratch
         self._files = dict(files)
         self._created: set[str] = set()
@@ -72,18 +72,24 @@ class Session:
     def relation(self, table: str) -> duckdb.DuckDBPyRelation:
         return self._connection.sql(f"FROM {table}")
 
-    def spooled(self, parts: Iterable[pa.Table], table: str) -> str:
-        """Write rows to a temporary file, and return the query that reads them.
+    def spooled(
+        self, parts: Iterable[tuple[str, pa.Table]], tables: Sequence[str]
+    ) -> dict[str, str]:
+        """Write each table's parts to a temporary file, and return the queries that read them.
 
         The parts may come from a query that is still running, which another query would end.
         """
-        parts, path = iter(parts), self._scratch / f"{table}.spooled"
-        if (first := next(parts, None)) is None:
-            return select_files(TABLES[table], ())
-        with pq.ParquetWriter(path, first.schema) as writer:
-            for part in chain([first], parts):
-                writer.write_table(part)
-        return f"FROM read_parquet({file_list([path])}, hive_partitioning = false)"
+        queries = {table: select_files(TABLES[table], ()) for table in tables}
+        writers = {}
+        with ExitStack() as stack:
+            for table, part in parts:
+                if table not in writers:
+                    path = self._scratch / f"{table}.spooled"
+                    writers[table] = stack.enter_context(pq.ParquetWriter(path, part.schema))
+                    files = file_list([path])
+                    queries[table] = f"FROM read_parquet({files}, hive_partitioning = false)"
+                writers[table].write_table(part)
+        return queries
 
     @contextmanager
     def replacing(self, queries: Mapping[str, str]) -> Iterator[None]:

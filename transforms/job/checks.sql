@@ -1,12 +1,14 @@
 -- checks: one row per rule on a capture.
--- A rule on a run fires on the rank that it names, and on every rank if that one has no data.
+-- A rule on a run fires on the ranks that it names, and on every rank if one of those has no data.
 WITH loaded AS (
     SELECT capture, run, rank FROM captures WHERE status != 'failed'
 ),
 
 of_runs AS (
     SELECT result.* REPLACE (loaded.rank AS rank)
-    FROM _run_rule_results AS result
+    FROM (
+        SELECT * REPLACE (unnest(coalesce(_ranks, [rank])) AS rank) FROM _run_rule_results
+    ) AS result
     LEFT JOIN loaded USING (run, rank)
 ),
 

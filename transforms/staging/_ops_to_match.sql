@@ -1,6 +1,7 @@
 -- One row per communication op in a group of several, as numbers; -1 stands for unknown.
 -- A channel is a series of ops that its members run in one order: a group's collectives, or what one
 -- rank sends to another. It must not read the step, which a rank may borrow from its partners.
+-- A kernel that communicates is matched as an op, whose op_id is minus its kernel_id.
 CREATE VIEW _ops_to_match AS
 WITH positions AS (
     SELECT run, group_hash, rank, min(position) AS position FROM _group_members GROUP BY ALL
@@ -24,6 +25,13 @@ ops AS (
     LEFT JOIN (SELECT run, group_hash, position AS peer_position, rank FROM _group_members) AS peer
         USING (run, group_hash, peer_position)
     WHERE members_expected > 1 AND op.end_ns IS NOT NULL
+
+    UNION ALL BY NAME
+
+    SELECT
+        run, rank, -kernel_id AS op_id, 'kernels of ' || group_key AS group_hash, start_ns, end_ns,
+        op_type, 0 AS members, false AS is_p2p, 0 AS direction
+    FROM _fused_kernels
 ),
 
 channels AS (
@@ -60,7 +68,7 @@ SELECT
     coalesce(peer_rank, -1) AS peer_rank,
     coalesce(_is_rooted(op_type), false) AS is_rooted,
     is_rooted OR direction != 0 AS may_end_apart,  -- a sender need not wait for its receivers
-    starts_with(group_hash, 'stream ') AS is_guessed,  -- a GPU trace named no group: it may be several
+    regexp_matches(group_hash, '^(stream|kernels of any) ') AS is_guessed,  -- it may be several groups
     0::BIGINT AS "row"
 FROM channels
 JOIN indexed USING (run, group_hash, rank)

@@ -8,7 +8,7 @@ WITH ordered AS (
 ),
 
 costliest AS (
-    SELECT *, list_sort(list_distinct(list(rank) OVER same_rule)) AS ranks
+    SELECT * REPLACE (list_sort(list_distinct(flatten(list(coalesce(ranks, [rank])) OVER same_rule))) AS ranks)
     FROM ordered
     WINDOW same_rule AS (PARTITION BY job, run, rule)
     QUALIFY position = min(position) OVER same_rule

@@ -2,18 +2,33 @@
 -- scope: run
 -- needs: stragglers
 -- ranks: 2
--- advice: This is the partition, not a bad card. Move layers from the heavy stage to a lighter
---   one; the stage that holds the embedding or the loss head needs fewer of them.
+-- advice: Move layers from the heavy stage to a lighter one. The stage that holds the embedding or
+--   the loss head needs fewer of them.
+WITH heavy AS (
+    SELECT
+        run,
+        max(over_mean_ns) AS excess_ns,
+        max(over_lightest_ns) AS lead_ns,
+        max(slowdown) AS slowdown,
+        list(stage) AS stages,
+        list_sort(flatten(list(ranks))) AS ranks
+    FROM _stage_loads
+    LEFT JOIN _stage_speeds USING (run, stage)
+    WHERE is_heavy
+    GROUP BY run
+)
+
 SELECT
     run,
-    max(delay_ns) AS cost_ns,  -- what an even split would save
+    excess_ns * steps AS cost_ns,
+    'stage_imbalance' AS _fix,
     format(
-        'Stage {} (ranks {}) computes {} a step longer than the lightest stage.',
-        stage,
-        array_to_string(list_sort(list(rank))[:8], ', ') || if(count(*) > 8, ' ...', ''),
-        as_ms(max(stage_excess_ns / steps))
-    ) AS evidence
-FROM stragglers
+        'S{} ({}) compute{} {} a step longer than the lightest stage.',
+        as_numbered('stage', stages)[2:], as_numbered('rank', ranks),
+        if(len(stages) = 1, 's', ' up to'), as_ms(lead_ns)
+    ) || if(slowdown > 1.1, format(
+        ' Kernels of the same shapes take {} longer there, so check the devices too.',
+        as_percent(slowdown - 1)
+    ), '') AS evidence
+FROM heavy
 JOIN runs USING (run)
-WHERE cause = 'stage_imbalance'
-GROUP BY run, stage

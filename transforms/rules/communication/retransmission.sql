@@ -7,25 +7,14 @@
 --   control is on, and that HCCL_RDMA_TC and HCCL_RDMA_SL match the switch's settings.
 -- The members stall together, so the cost is that of one rank and not their sum.
 WITH stalls AS (
-    SELECT
-        member.run, member.rank, member.capture, member.name, collective_id,
-        rdma.transit_ns AS rdma_ns,
-        op.end_ns - least(member.transit_ns, rdma_ns) AS start_ns,
-        op.end_ns
-    FROM collective_waits AS member
-    JOIN communication_ops AS op USING (capture, op_id)
-    JOIN communication_bandwidth AS rdma
-        ON member.capture = rdma.capture
-        AND member.name = rdma.name
-        AND member.step IS NOT DISTINCT FROM rdma.step
-        AND member.group_hash = rdma.group_hash
-    WHERE member.transit_ns >= 4e9 AND link_type = 'RDMA' AND rdma.transit_ns > 4e9
+    FROM _stalled_transfers ANTI JOIN (FROM _incomplete_steps WHERE has_other_steps) USING (capture, step)
 )
 
 SELECT
     run,
     arg_max(rank, (rdma_ns, -rank)) AS rank,
     max(exposed_ns) AS cost_ns,
+    'retransmission' AS _fix,
     format(
         '{} took 4 s or more on every member. Rank {} spent {} on RDMA in {}.',
         as_count(count(DISTINCT collective_id), 'op'), arg_max(rank, (rdma_ns, -rank)),

@@ -1,5 +1,6 @@
 -- title: Communication ops were retried, or relayed over another link
 -- needs: communication_ops.retry
+-- replay: shortens communication
 -- vendors: ascend
 -- advice: A link dropped out. Check this device's port, cable and optical module with hccn_tool,
 --   and the log of the switch.
@@ -29,6 +30,7 @@ overruns AS (
 SELECT
     capture,
     exposed_ns AS cost_ns,
+    list([start_ns, end_ns]) AS spans,
     format(
         'Ops retried: {}; relayed: {}. The longest, {}, took {}.',
         count(*) FILTER (retry), count(*) FILTER (relay),

@@ -4,15 +4,18 @@
 -- vendors: ascend
 -- advice: Test the link between these ranks on its own. For RDMA check both ports, the cable and
 --   the switch; within a host, check the link state with npu-smi. Move the job if it stays slow.
--- A rank's links work at the same time, so the worst one sets the cost, as far as the rank's
+-- Links work at the same time, so the worst one sets the estimate, as far as its rank's
 -- communication is exposed.
 WITH exposure AS (
     SELECT capture, sum(exposed_communication_ns) AS exposed_ns FROM step_breakdown GROUP BY ALL
 )
 
 SELECT
-    run, rank,
-    least(max(excess_ns), exposed_ns) AS cost_ns,
+    run,
+    arg_max(rank, (excess_ns, -rank)) AS rank,
+    list_sort(list(DISTINCT rank)) AS _ranks,
+    max(least(excess_ns, exposed_ns)) AS cost_ns,
+    'slow_link' AS _fix,
     top_items(format(
         'The {} link from rank {} to {} moves {:.1f} GB/s where the median link moves {:.1f}',
         link_type, rank, coalesce('rank ' || dst_rank, 'position ' || dst_position, 'its peer'),
@@ -21,7 +24,7 @@ SELECT
 FROM link_health
 LEFT JOIN exposure USING (capture)
 WHERE slow
-GROUP BY run, rank, exposed_ns
+GROUP BY run
 
 UNION ALL BY NAME
 

@@ -1,5 +1,6 @@
 -- title: The data loader is slow
 -- needs: framework_calls
+-- replay: shortens idle
 -- advice: Raise num_workers and prefetch_factor, set pin_memory, and keep the data on local disk
 --   in a form that needs no unpacking.
 WITH slow_calls AS (
@@ -13,6 +14,7 @@ WITH slow_calls AS (
 SELECT
     capture,
     idle_ns AS cost_ns,
+    list([start_ns, end_ns]) AS spans,
     format('The slowest data-loader call took {}.', as_ms(max(duration_ns)))
         || coalesce(' The device idled ' || as_ms(idle_ns) || ' in calls of 10 ms or more.', '')
         AS evidence

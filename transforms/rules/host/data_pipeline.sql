@@ -1,5 +1,6 @@
 -- title: Training waits for its input pipeline
 -- needs: data_queue_summary.data_process
+-- replay: shortens idle
 -- vendors: ascend
 -- The files may cover more batches than the profiled steps, so the waits are scaled to those.
 WITH fetches AS (

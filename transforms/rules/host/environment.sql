@@ -1,5 +1,6 @@
 -- title: Environment variables may slow the job
 -- needs: environment
+-- replay: shortens idle
 -- vendors: ascend
 -- frameworks: pytorch
 -- Only blocking launches have a cost that the capture shows: the gaps between the kernels.

@@ -1,5 +1,6 @@
 -- title: Operators are compiled while the job runs
 -- needs: api_statistics
+-- replay: shortens idle
 -- vendors: ascend
 -- frameworks: pytorch
 -- advice: Call torch_npu.npu.set_compile_mode(jit_compile=False) and set
@@ -23,10 +24,12 @@ compilations AS (
 SELECT
     capture,
     coalesce(idle_ns, least(total_ns, steps_ns) * idle_share) AS cost_ns,
+    spans,
     format(
         '{} of aclopCompileAndExecute took {}, the longest {}.',
         as_count(calls, 'call'), as_ms(total_ns), as_ms(max_ns)
     ) || as_idle_clause(idle_ns) AS evidence
 FROM compiling
 LEFT JOIN idle_during('compilations') USING (capture)
+LEFT JOIN (SELECT capture, list([start_ns, end_ns]) AS spans FROM compilations GROUP BY ALL) USING (capture)
 LEFT JOIN idle_shares('compiling') USING (capture)

@@ -1,5 +1,6 @@
 -- title: The host waits for the device after most launches
 -- needs: host_calls
+-- replay: shortens idle
 -- vendors: ascend
 -- advice: Unset ASCEND_LAUNCH_BLOCKING. Take .item(), .cpu(), prints of tensors and explicit
 --   synchronize() calls out of the step, or gather them at its end.
@@ -31,6 +32,7 @@ waits AS (
 SELECT
     capture,
     CASE WHEN idle_ns IS NOT NULL THEN least(idle_ns, sum(duration_ns)) END AS cost_ns,
+    list([start_ns + duration_ns, least(end_ns, start_ns + 2 * duration_ns)]) AS spans,
     format(
         '{} of {} launches are followed by a stream synchronization; these took {}.',
         count(*), all_launches, as_ms(sum(duration_ns))

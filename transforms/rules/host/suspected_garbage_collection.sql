@@ -1,5 +1,6 @@
 -- title: The host falls silent, as in a garbage collection
 -- needs: kernel_details, host_calls
+-- replay: shortens idle
 -- vendors: ascend
 -- advice: Profile again with gc_detect_threshold=1 to confirm it. If no collection shows, look for
 --   blocking I/O or another process on the rank's CPU cores.
@@ -23,6 +24,7 @@ activity AS (
 SELECT
     capture,
     sum(duration_ns) AS cost_ns,
+    list([start_ns, end_ns]) AS spans,
     format(
         'The device idled {} in gaps of over 200 ms with hardly a CANN call, the longest {}.',
         as_ms(cost_ns), as_ms(max(duration_ns))

@@ -1,5 +1,6 @@
 -- title: SyncBatchNorm synchronizes the ranks at every layer
 -- needs: framework_calls
+-- replay: shortens idle
 -- advice: Use plain BatchNorm if one rank's batch is large enough, or GroupNorm, which needs no
 --   other rank. Otherwise give SyncBatchNorm a process_group within one host.
 WITH layers AS (
@@ -12,6 +13,7 @@ SELECT
     capture,
     count(*) FILTER (name = 'SyncBatchNorm') AS forward_calls,
     idle_ns AS cost_ns,
+    list([start_ns, end_ns]) AS spans,
     format('SyncBatchNorm ran {} times.', forward_calls) || as_idle_clause(idle_ns) AS evidence
 FROM layers
 LEFT JOIN idle_during('layers') USING (capture)

@@ -1,5 +1,6 @@
 -- title: Kernels run on the AI CPU instead of the AI cores
 -- needs: op_statistics.task_type
+-- replay: shortens computing
 -- vendors: ascend
 WITH on_cpu AS (
     SELECT capture, coalesce(op_type, name) AS op_type, input_data_types, start_ns, end_ns, duration_ns
@@ -19,6 +20,7 @@ op_types AS (
         count(*) AS calls,
         sum(duration_ns) AS total_ns,
         max(duration_ns) AS max_ns,
+        list([start_ns, end_ns]) AS own_spans,
         bool_or(contains(input_data_types, 'DOUBLE')) AS takes_doubles
     FROM on_cpu
     GROUP BY ALL
@@ -27,6 +29,7 @@ op_types AS (
 SELECT
     capture,
     outside_ns AS cost_ns,
+    flatten(list(own_spans)) AS spans,
     top_items(
         format('{} took {} in {}', op_type, as_ms(total_ns), as_count(calls, 'call')), total_ns
     ) || '.' AS evidence,

@@ -1,5 +1,6 @@
 -- title: A repeated sequence of kernels could be fused
 -- needs: kernel_details.input_shapes
+-- replay: shortens idle
 -- vendors: ascend
 -- advice: Replace the sequence by a fused op, or compile that part of the model as a graph, so that
 --   it is launched once and its intermediate results stay on the chip.
@@ -7,7 +8,7 @@
 -- sums give the time of each occurrence, less what an overlapping earlier one has counted.
 WITH kernels AS (
     SELECT
-        capture, step, kernel_id, duration_ns,
+        capture, step, kernel_id, start_ns, duration_ns,
         coalesce(idle_ns, 0) AS gap_ns,
         coalesce(op_type, name) AS label,
         hash(name, input_shapes) AS signature,
@@ -66,7 +67,7 @@ trimmed AS (
 
 sequences AS (
     SELECT
-        trimmed.capture, length,
+        trimmed.capture, length, sequence,
         min(first_id) AS example_id,
         sum(last_id - new_id + 1) // length AS repeats,
         sum(upto.busy_sum - since.busy_sum + since.duration_ns) AS busy_ns,
@@ -92,10 +93,21 @@ best AS (
     QUALIFY row_number() OVER (
         PARTITION BY capture ORDER BY cost_ns DESC NULLS LAST, busy_ns DESC, length, example_id
     ) = 1
+),
+
+best_spans AS (
+    SELECT best.capture, list([since.start_ns, upto.start_ns]) AS spans
+    FROM best
+    JOIN trimmed USING (capture, sequence)
+    JOIN summed AS since ON best.capture = since.capture AND first_id = since.kernel_id
+    JOIN summed AS upto ON best.capture = upto.capture AND last_id = upto.kernel_id
+    WHERE waits_for_host
+    GROUP BY ALL
 )
 
 SELECT
     capture, cost_ns,
+    any_value(spans) AS spans,
     format(
         '{} ran {} times, for {}; {}.',
         string_agg(label, ' > ' ORDER BY kernel_id), repeats, as_ms(busy_ns),
@@ -104,4 +116,5 @@ SELECT
     ) AS evidence
 FROM (SELECT *, unnest(range(example_id, example_id + length)) AS kernel_id FROM best)
 JOIN summed USING (capture, kernel_id)
+LEFT JOIN best_spans USING (capture)
 GROUP BY capture, cost_ns, repeats, busy_ns, waits_for_host

@@ -1,5 +1,6 @@
 -- title: The AI cores run below their nominal frequency
 -- needs: frequencies, hardware.mhz, op_statistics
+-- replay: shortens computing
 -- vendors: ascend
 -- advice: Check the card's temperature and power with npu-smi info, then its cooling and power
 --   cap. Move the job off the card if it keeps slowing down.
@@ -42,7 +43,7 @@ kernels AS (
 
 losses AS (
     SELECT
-        kernels.capture,
+        kernels.capture, end_ns,
         at_end.nominal_mhz AS nominal,
         end_ns - from_ns AS run_ns,
         at_end.missed_before + at_end.missing_mhz * (end_ns - at_end.time_ns)
@@ -57,6 +58,7 @@ losses AS (
 SELECT
     capture,
     sum(lost) / nominal AS cost_ns,
+    list([end_ns - (lost // nominal)::BIGINT, end_ns]) AS spans,
     format(
         '{} ran for {} at a mean of {:.0f} MHz instead of {}.',
         as_count(count(*), 'kernel'), as_ms(sum(run_ns)),

@@ -1,0 +1,102 @@
+"""replays, critical_path and _savings: one pass over the steps of a job makes all three."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankhouse.transforms.engine.arrays import Rows, as_rows, split_by, starts_of_runs
+from rankhouse.transforms.engine.session import Session
+from rankhouse.transforms.replay.critical_path import CriticalPath, Part
+from rankhouse.transforms.replay.fixes import Findings, fixes_for
+from rankhouse.transforms.replay.model import Model
+from rankhouse.transforms.replay.pricing import Prices
+from rankhouse.transforms.replay.steps import REPLAY_SCHEMA, Replay, Steps
+
+MAKES = ("replays", "critical_path", "_savings")
+
+_KINDS = pa.array(["idle", "computing", "communication", "communication"])  # by Part
+_UNSEEN_WAIT = "wait for a rank without kernels"
+
+
+def compute(
+    session: Session,
+    runs: duckdb.DuckDBPyRelation,
+    _rank_loads: duckdb.DuckDBPyRelation,
+    _priced_nodes: duckdb.DuckDBPyRelation,
+    _node_names: duckdb.DuckDBPyRelation,
+    _suspects: duckdb.DuckDBPyRelation,
+    _late_absentees: duckdb.DuckDBPyRelation,
+    _fix_spans: duckdb.DuckDBPyRelation,
+) -> Iterator[tuple[str, pa.Table]]:
+    steps = Steps(_rank_loads, runs, _late_absentees, session.memory_bytes)
+    session.lacked_memory |= steps.lacks_memory
+    names = _node_names.to_arrow_table()
+    suspects = _by_fix(_suspects, "cause", "timeline, excess_ns")
+    spans = _by_fix(_fix_spans, "shortens", "timeline, start_ns, end_ns, share, is_job_wide")
+
+    prices: dict[int, Prices] = defaultdict(Prices)
+    outcomes = list(steps.refused)
+    for replay in steps.replayed(_priced_nodes, {"is_expert": "is_expert"}):
+        outcomes += replay.outcomes
+        yield "critical_path", _path_rows(replay.model, replay.path, names)
+        if replay.is_trusted.any():
+            findings = Findings(_within(suspects, replay), _within(spans, replay))
+            fixes = fixes_for(replay.model, findings)
+            prices[replay.run].add(replay.model, replay.path, fixes, replay.is_trusted)
+            del fixes
+        del replay  # before the next batch is read
+    yield "replays", pa.Table.from_pylist([each._asdict() for each in outcomes], REPLAY_SCHEMA)
+
+    # A few steps that happen to be trusted do not price a run.
+    rows = [
+        {"run": run} | row
+        for run, own in prices.items()
+        if 2 * own.steps >= steps.attempted[run]
+        for row in own.rows()
+    ]
+    if rows:
+        yield "_savings", pa.Table.from_pylist(rows)
+
+
+def _by_fix(table: duckdb.DuckDBPyRelation, kind: str, columns: str) -> dict[tuple[str, str], Rows]:
+    in_order = table.select(f"fix, {kind}, {columns}").order(f"fix, {kind}, timeline")
+    rows = in_order.to_arrow_table()
+    numbers, groups = as_rows(rows.drop_columns(["fix", kind])), {}
+    for keys in split_by(as_rows(rows.select(["fix", kind])), ["fix", kind]):
+        groups[keys["fix"][0], keys[kind][0]], numbers = numbers[: len(keys)], numbers[len(keys) :]
+    return groups
+
+
+def _within(groups: dict[tuple[str, str], Rows], replay: Replay) -> dict[tuple[str, str], Rows]:
+    timelines = replay.model.nodes.timelines["timeline"]
+    own = {key: rows[np.isin(rows["timeline"], timelines)] for key, rows in groups.items()}
+    return {key: rows for key, rows in own.items() if len(rows)}
+
+
+def _path_rows(model: Model, path: CriticalPath, names: pa.Table) -> pa.Table:
+    nodes = model.nodes
+    timelines = nodes.timelines[nodes["timeline"][path.node]]
+    places = np.arange(len(path.step))
+    first = np.maximum.accumulate(np.where(starts_of_runs(path.step), places, 0))
+    before = np.cumsum(path.duration) - path.duration
+
+    is_wait, rank = path.part == Part.UNSEEN_WAIT, timelines["rank"].copy()
+    rank[is_wait] = model.awaited_rank[path.collective[is_wait]]
+    labels = pa.array(nodes["label"][path.node], mask=path.part == Part.LAG)
+    name = names["name"].take(pc.index_in(labels, names["label"]))
+    return pa.table(
+        {
+            "run": timelines["run"],
+            "step": timelines["step"],
+            "seq": places - first,
+            "rank": pa.array(rank, mask=rank < 0),
+            "kind": _KINDS.take(path.part),
+            "name": pc.if_else(is_wait, _UNSEEN_WAIT, name),
+            "start_ns": timelines["common_zero_ns"][first] + before - before[first],
+            "duration_ns": path.duration,
+        }
+    )

@@ -1,0 +1,54 @@
+-- One row per span of time that a rule's fix would take from a timeline.
+-- A rule on idle time that knows only its total takes that share of every gap.
+CREATE VIEW _fix_spans AS
+WITH fired AS (
+    SELECT capture, rule AS fix, shortens, spans, cost_ns
+    FROM _capture_rule_results
+    WHERE shortens IS NOT NULL AND cost_ns > 0
+),
+
+spans AS (
+    SELECT capture, fix, shortens, span[1] AS start_ns, span[2] AS end_ns
+    FROM (SELECT *, unnest(spans) AS span FROM fired)
+    UNION ALL
+    SELECT capture, 'slow_link', 'communication', end_ns - excess_ns, end_ns FROM _slow_link_excess
+    UNION ALL
+    SELECT capture, 'retransmission', 'communication', start_ns, end_ns FROM _stalled_transfers
+),
+
+timelines AS (
+    SELECT *, zero_ns + begin_ns AS from_ns FROM _rank_steps WHERE nodes > 0
+),
+
+placed AS (
+    SELECT DISTINCT
+        run, rank, timeline, fix, shortens,
+        1::DOUBLE AS share,
+        if(shortens = 'idle', greatest(begin_ns, start_ns - zero_ns), start_ns - zero_ns) AS start_ns,
+        if(shortens = 'idle', least(finish_ns, end_ns - zero_ns), end_ns - zero_ns) AS end_ns
+    FROM (SELECT *, unnest([start_ns, end_ns - 1]) AS time_ns FROM spans WHERE end_ns > start_ns) AS span
+    ASOF JOIN timelines ON span.capture = timelines.capture AND time_ns >= from_ns
+    WHERE time_ns <= zero_ns + finish_ns AND (has_kernels OR shortens = 'communication')
+
+    UNION ALL
+
+    SELECT
+        run, rank, timeline, fix, shortens,
+        least(1, cost_ns / sum(idle_ns) OVER (PARTITION BY capture, fix)), begin_ns, finish_ns
+    FROM (
+        SELECT capture, fix, shortens, sum(cost_ns) AS cost_ns
+        FROM fired
+        WHERE spans IS NULL AND shortens = 'idle'
+        GROUP BY ALL
+    )
+    JOIN timelines USING (capture)
+    WHERE has_kernels AND idle_ns > 0
+)
+
+SELECT
+    placed.*,
+    -- What all the recorded ranks have, the others will have too.
+    shortens = 'communication' OR count(DISTINCT rank) OVER (PARTITION BY run, fix) = ranks AS is_job_wide
+FROM placed
+JOIN (SELECT run, count(DISTINCT rank) FILTER (has_kernels) AS ranks FROM _rank_steps GROUP BY run)
+    USING (run)

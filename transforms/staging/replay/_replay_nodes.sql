@@ -1,0 +1,64 @@
+-- One row per node of the replay: a compute kernel, or an op, which a kernel that communicates is too.
+-- A rank without kernels has only its ops. It reads public tables only.
+CREATE VIEW _replay_nodes AS
+WITH synchronizations AS (
+    SELECT capture, end_ns AS synchronized_ns
+    FROM host_calls
+    WHERE regexp_matches(name, '(?i)synchronize|memcpy') AND end_ns IS NOT NULL
+        AND (NOT contains(name, 'Async') OR duration_ns > 100_000)
+),
+
+kernels AS (
+    SELECT
+        capture, step AS own_step, kernel_id, op_id, kind, op_class, name, op_type, input_shapes,
+        stream_id, start_ns, end_ns, launch_ns
+    FROM kernel_details
+    WHERE kind != 'schedule' AND end_ns IS NOT NULL
+),
+
+nodes AS (
+    SELECT
+        timeline, zero_ns, observed_ns, _rank_steps.run, _rank_steps.rank, kernel.*, synchronized_ns,
+        kernel.kind != 'compute' OR op_class = 'fused_communication' AS is_op,
+        coalesce(op.collective_id, fused.collective_id) AS collective_id,
+        coalesce(op.transit_ns, fused.transit_ns) AS transit_ns,
+        coalesce(op.last_rank, fused.last_rank) AS last_rank,
+        is_p2p, role, group_hash, size_bytes
+    FROM kernels AS kernel
+    ASOF LEFT JOIN synchronizations
+        ON kernel.capture = synchronizations.capture AND launch_ns >= synchronized_ns
+    JOIN _rank_steps ON (kernel.capture, kernel.own_step) = (_rank_steps.capture, _rank_steps.own_step)
+    LEFT JOIN _op_transits AS op ON kernel.capture = op.capture AND kernel.op_id = op.op_id
+    LEFT JOIN kernel_waits AS fused ON kernel.capture = fused.capture AND kernel.kernel_id = fused.kernel_id
+    WHERE has_kernels
+
+    UNION ALL BY NAME
+
+    SELECT
+        timeline, zero_ns, op.* EXCLUDE (step, duration_ns, hides_wait),
+        'communication' AS kind, true AS is_op
+    FROM _op_transits AS op
+    JOIN _rank_steps ON op.capture = _rank_steps.capture AND op.step = own_step
+    WHERE NOT has_kernels AND _rank_steps.nodes > 0
+)
+
+SELECT
+    timeline, run, rank, capture, kernel_id, op_type, input_shapes, size_bytes, is_op, role,
+    start_ns - zero_ns AS start_ns,
+    end_ns - zero_ns AS end_ns,
+    -- A graph was launched when its model loaded, which says nothing of the host in this step.
+    CASE WHEN launch_ns - zero_ns > -(2 * observed_ns + 1_000_000_000) THEN launch_ns - zero_ns END
+        AS launch_ns,
+    synchronized_ns - zero_ns AS synchronized_ns,
+    _node_name(kind, name, op_type) AS name,
+    if(kind = 'compute', hash(stream_id), hash(group_hash, true)) AS stream,
+    kind = 'compute' AND is_op AS is_fused,
+    coalesce(is_p2p, false) AS is_p2p,
+    CASE WHEN is_p2p THEN _role_kind(role) IS NULL ELSE false END AS joins_stages,
+    CASE WHEN kind = 'compute' THEN false
+        ELSE coalesce(regexp_matches(op_type, '(?i)reduce'), false)
+    END AS is_reduction,
+    coalesce(collective_id, -1) AS collective_id,
+    coalesce(transit_ns, end_ns - start_ns) AS transit_ns,
+    coalesce(last_rank, rank) AS last_rank
+FROM nodes
