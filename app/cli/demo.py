@@ -9,13 +9,14 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from rankhouse.api import connect
+from rankhouse.api import connect, whatif
 from rankhouse.cli.ingest import say_problems
 from rankhouse.cli.options import Status
-from rankhouse.cli.output import progress_bars, say, warehouse_flag
+from rankhouse.cli.output import print_table, progress_bars, say, warehouse_flag
 from rankhouse.cli.status import show_findings, show_jobs
 from rankhouse.flows.dispatch import dispatch
 from rankhouse.flows.options import IngestOptions
+from rankhouse.formatting import duration
 from rankhouse.warehouse.layout import warehouse_folder
 from rankhouse.warehouse.writer import check_is_ours
 
@@ -40,14 +41,29 @@ def run(options: argparse.Namespace) -> Status:
         show_jobs(db)
         show_findings(db, "demo-llm", "demo-llm, planted with two slow ranks and a slow link:")
         show_findings(db, "demo-mindspore", "demo-mindspore, planted with a starved input queue:")
+    _show_fixes(root)
     where = warehouse_flag(options.warehouse)
     say(
         f"\nNext:\n  rankhouse report demo-llm -o report.html{where}\n"
+        f"  rankhouse whatif demo-llm --role dp --speedup 2{where}\n"
         f"  rankhouse compare demo-baseline demo-llm{where}\n"
         f'  rankhouse sql "SELECT * FROM fops_balance"{where}\n'
         f"  rankhouse ingest YOUR_PROFILES{where}"
     )
     return Status.DONE if result.ok else Status.SOME_FAILED
+
+
+def _show_fixes(root: Path) -> None:
+    faster_card = whatif("demo-llm", root, ranks=5, speedup=1.3)
+    faster_host = whatif("demo-llm", root, ranks=2, no_host_delay=True)
+    print_table(
+        ("fix", "gives back", "rankhouse whatif demo-llm"),
+        [
+            ("replace rank 5's card", duration(faster_card.saving_ns), "--ranks 5 --speedup 1.3"),
+            ("feed rank 2 in time", duration(faster_host.saving_ns), "--ranks 2 --no-host-delay"),
+        ],
+        "Rank 5 computes 30% slower, but the step waits for rank 2's data loader:",
+    )
 
 
 def generate_profiles(profiles: Path) -> None:
@@ -62,7 +78,7 @@ def generate_profiles(profiles: Path) -> None:
         seed=1,
         start_ns=healthy.start_ns + _HOUR_NS,
         slow_compute={5: 1.3},
-        slow_host={2: 14_000_000},
+        slow_host={2: 35_000_000},
         slow_link={(6, 7): 2.5},
     )
     synthetic.write_cluster(unfinished / "demo-baseline", healthy)

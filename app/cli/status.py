@@ -61,6 +61,18 @@ _FINDINGS = """
     SELECT run, priority, round(cost_ns / 1e6, 1) AS "ms a step", rule, ranks, evidence
     FROM top_findings WHERE job = $job AND priority != 'low' ORDER BY run, place
 """
+_VERDICTS = """
+    SELECT
+        run, round(replayed_ns / 1e6, 1) AS "step ms", round(computing_ns / 1e6, 1) AS computing,
+        round(communication_ns / 1e6, 1) AS communication, round(idle_ns / 1e6, 1) AS idle,
+        round(unexplained_ns / 1e6, 1) AS unexplained, if(all_clear, 'yes', 'no') AS "all clear"
+    FROM verdicts WHERE job = $job AND replayed_ns IS NOT NULL ORDER BY run
+"""
+_BLIND_SPOTS = """
+    SELECT list(run ORDER BY run) AS runs, sentence AS "limit"
+    FROM (SELECT run, unnest(blind_spots) AS sentence FROM verdicts WHERE job = $job)
+    GROUP BY sentence ORDER BY ALL
+"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -82,6 +94,8 @@ def run(options: argparse.Namespace) -> Status:
             _show(db, _CAPTURES, "Captures", options.job)
             _show(db, _PROBLEMS, "Problems", options.job)
             show_findings(db, options.job, "Findings of high and medium priority")
+            _show(db, _VERDICTS, "Along the critical path", options.job)
+            _show(db, _BLIND_SPOTS, "What the captures cannot show", options.job)
     return Status.DONE
 
 

@@ -10,11 +10,18 @@ CAUSES = {
     "compute": "slower kernels",
     "host": "a slow host",
     "not_profiled": "not profiled",
+    "failed_to_load": "its capture failed to load",
     "stage_imbalance": "a heavier stage",
-    "waiting": "passes on a delay",
+    "expert_imbalance": "busier experts",
+    "waiting": "passes on a delay",  # in warehouses of the first release
     "unexplained": "cause unknown",
 }
 _MOST_NAMED = 3
+_IMBALANCES = {
+    "uneven_work": "The work is uneven, and the slowest rank keeps changing. Evening it out",
+    "expert_imbalance": "The experts get uneven numbers of tokens. Evening that out",
+    "stage_imbalance": "The pipeline stages are uneven, with more work on {heavy}. An even split",
+}
 
 
 def verdict(facts: Facts) -> list[str]:
@@ -23,10 +30,12 @@ def verdict(facts: Facts) -> list[str]:
         return ["No capture of this run could be loaded. The errors below say why."]
     return [
         *_step(run),
-        *_stragglers(facts["stragglers"]),
+        *_critical_path(run),
+        *_stragglers(facts["imbalances"]),
+        *_imbalances(run, facts["imbalances"], facts["stragglers"]),
         *_links(facts["slow_links"]),
         *_input(facts["queues"]),
-        *_first_finding(run, facts["findings"], facts["stragglers"]),
+        *_first_finding(run, facts["findings"]),
         *_coverage(run),
     ]
 
@@ -54,30 +63,52 @@ def _step(run: Row) -> Iterator[str]:
         yield "That is over 100% because the host ends its steps ahead of the device."
 
 
-def _stragglers(ranks: list[Row]) -> Iterator[str]:
-    if culprits := [rank for rank in ranks if rank["is_culprit"]]:
+def _critical_path(run: Row) -> Iterator[str]:
+    if not (step_ns := run["replayed_ns"]):
+        return
+    yield (
+        f"The chain of work that sets its length, the critical path, is "
+        f"{run['path_computing_ns'] / step_ns:.0%} computing, "
+        f"{run['path_communication_ns'] / step_ns:.0%} communication and "
+        f"{run['path_idle_ns'] / step_ns:.0%} idle. Of its communication and idle time, "
+        f"{duration(run['unexplained_ns'])} is explained by no finding: "
+        f"{run['unexplained_ns'] / step_ns:.0%} of the step."
+    )
+
+
+def _stragglers(findings: list[Row]) -> Iterator[str]:
+    def who(finding: Row) -> str:
+        if finding["ranks"]:
+            return name_ranks(finding["ranks"])
+        return "a rank that keeps changing" if finding["is_rotating"] else "an unknown rank"
+
+    stragglers = [finding for finding in findings if finding["rule"] == "straggler"]
+    if culprits := [finding for finding in stragglers if not finding["gives_nothing"]]:
         named = [
-            f"rank {rank['rank']} ({CAUSES[rank['cause']]}, {duration(rank['delay_ns'])} a step)"
-            for rank in culprits[:_MOST_NAMED]
+            f"{who(each)} ({CAUSES[each['cause']]}, {duration(each['cost_ns'] or 0)} a step)"
+            for each in culprits[:_MOST_NAMED]
         ]
         if rest := len(culprits) - len(named):
             named.append(f"{rest:,} more")
         listed = " and ".join(filter(None, (", ".join(named[:-1]), named[-1])))
         yield f"The run is held up by {listed}."
-    if heavy := [rank for rank in ranks if rank["cause"] == "stage_imbalance"]:
-        yield (
-            f"The pipeline stages are uneven, with more work on "
-            f"{name_ranks(rank['rank'] for rank in heavy)}. An even split would save about "
-            f"{duration(heavy[0]['delay_ns'])} a step."
+    for hidden in [finding for finding in stragglers if finding["gives_nothing"]][:_MOST_NAMED]:
+        together_ns = hidden["together_ns"]
+        yield f"Fixing {who(hidden)} ({CAUSES[hidden['cause']]}) gives back nothing by itself." + (
+            f" Together with what hides it, it gives back {duration(together_ns)}."
+            if together_ns
+            else ""
         )
-    if sum(rank["profiled"] for rank in ranks) < 2:
-        return
-    if unjudged := [rank["rank"] for rank in ranks if rank["lacks_whole_steps"]]:
-        yield (
-            f"No step was recorded whole on {name_ranks(unjudged)}, so a straggler there would go "
-            "unnoticed."
-        )
-    elif not any(rank["cause"] for rank in ranks):
+
+
+def _imbalances(run: Row, findings: list[Row], ranks: list[Row]) -> Iterator[str]:
+    heavy = name_ranks(rank["rank"] for rank in ranks if rank["cause"] == "stage_imbalance")
+    for finding in findings:
+        if opening := _IMBALANCES.get(finding["rule"]):
+            cost = duration(finding["cost_ns"] or 0)
+            yield f"{opening.format(heavy=heavy)} would save about {cost} a step."
+    is_judged = run["replayed_ns"] and not any(rank["lacks_whole_steps"] for rank in ranks)
+    if is_judged and not findings and sum(rank["profiled"] for rank in ranks) > 1:
         yield "No profiled rank holds up the others."
 
 
@@ -98,13 +129,15 @@ def _input(queues: list[Row]) -> Iterator[str]:
         yield "The input pipeline keeps up."
 
 
-def _first_finding(run: Row, findings: list[Row], ranks: list[Row]) -> Iterator[str]:
+def _first_finding(run: Row, findings: list[Row]) -> Iterator[str]:
     if urgent := [finding for finding in findings if finding["priority"] != "low"]:
         cost_ns = urgent[0]["cost_ns"]
         cost = f", which costs {duration(cost_ns)} a step" if cost_ns else ""
         yield f"The top finding is “{urgent[0]['title']}”{cost}."
-    elif run["step_ns"] and run["rules_run"] and not any(r["lacks_whole_steps"] for r in ranks):
-        yield "No finding is of high or medium priority."
+    elif run["all_clear"]:
+        yield "The step is accounted for, and no finding is of high or medium priority."
+    elif run["step_ns"]:
+        yield "The rules found nothing urgent, but that is no all-clear: they cannot see everything."
 
 
 def _coverage(run: Row) -> Iterator[str]:
@@ -114,10 +147,6 @@ def _coverage(run: Row) -> Iterator[str]:
         yield "Steps that were not recorded whole are left out."
     elif not run["step_ns"]:
         yield "The captures hold no kernels or step times, so the step cannot be broken down."
-    if run["ranks_loaded"] < run["ranks_expected"]:
-        yield f"This rests on {run['ranks_loaded']:,} of {run['ranks_expected']:,} ranks."
-    elif run["may_have_more_ranks"]:
-        yield (
-            "The captures do not show how many ranks the job has, so a rank that was not profiled "
-            "may be holding it up." + (" Level 1 would show that." if 0 in run["level"] else "")
-        )
+    if run["blind_spots"] is None:
+        yield "This run has not been replayed yet. The next ingest or rebuild does that."
+    yield from run["blind_spots"] or ()

@@ -18,6 +18,7 @@ from rankhouse.transforms.replay.steps import REPLAY_SCHEMA, Replay, Steps
 
 MAKES = ("replays", "critical_path", "_savings")
 
+_MORE_COLUMNS = ("is_expert", "is_own_part")
 _KINDS = pa.array(["idle", "computing", "communication", "communication"])  # by Part
 _UNSEEN_WAIT = "wait for a rank without kernels"
 
@@ -40,7 +41,7 @@ def compute(
 
     prices: dict[int, Prices] = defaultdict(Prices)
     outcomes = list(steps.refused)
-    for replay in steps.replayed(_priced_nodes, {"is_expert": "is_expert"}):
+    for replay in steps.replayed(_priced_nodes, {name: name for name in _MORE_COLUMNS}):
         outcomes += replay.outcomes
         yield "critical_path", _path_rows(replay.model, replay.path, names)
         if replay.is_trusted.any():

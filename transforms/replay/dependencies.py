@@ -16,7 +16,7 @@ from rankhouse.transforms.replay.nodes import Nodes
 _TOLERANCE_SHARE, _MOST_TOLERANCE_NS = 0.3, 500_000
 # A longer gap needs a reason. It is also the longest that a launch takes to reach the device.
 PROMPT_NS = 50_000
-# A reduction that runs beside this many kernels is taken for a bucket of gradients.
+# A reduction that runs beside this many kernels is taken for a bucket of gradients, whatever its role.
 _BACKGROUND_KERNELS = 3
 
 
@@ -133,7 +133,8 @@ def _kernels_around_ops(
         pick.at(extremes, alike, counts)
         return extremes[alike]
 
-    is_background = on_any_rank(np.maximum, feeds - started) >= _BACKGROUND_KERNELS
+    overlapped = on_any_rank(np.maximum, feeds - started)
+    is_background = overlapped >= np.where(nodes.ops["is_gradient"], 1, _BACKGROUND_KERNELS)
     needs = lowest[timeline] + on_any_rank(np.minimum, np.maximum(0, needs - lowest[timeline]))
     feeds = lowest[timeline] + on_any_rank(np.maximum, feeds - lowest[timeline])
 

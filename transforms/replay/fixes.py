@@ -121,13 +121,14 @@ class _Fixer:
         return surplus
 
     def _faster_kernels(self, excess: Rows) -> Scenario:
-        is_expert = self._nodes["is_expert"]
-        surplus = self._surplus(self._work) * ~is_expert
+        # The excess was measured without these kernels, which are taken to be slower in proportion.
+        is_extra = self._nodes["is_expert"] | self._nodes["is_own_part"]
+        surplus = self._surplus(self._work) * ~is_extra
         surplus *= _ratio(excess, self._sums(surplus))[self._timeline]
         slowness = np.minimum(1, _ratio(excess, self._timelines["work_ns"]))
-        surplus[is_expert] = self._work[is_expert] * slowness[self._timeline[is_expert]]
+        surplus[is_extra] = self._work[is_extra] * slowness[self._timeline[is_extra]]
 
-        # A kernel that communicates also computes, and that counts as the transit if it came last.
+        # Any kernel that communicates also computes, which counts as transit where it came last.
         last_op = self._model.collectives.last_op
         last = self._nodes.ops["node"][last_op]
         usual = _means(self._peers[last], self._transit, self._is_healthy[last])

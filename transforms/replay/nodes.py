@@ -31,6 +31,7 @@ _OP_COLUMNS = {
     "is_p2p": "is_p2p",
     "joins_stages": "joins_stages",
     "is_reduction": "is_reduction",
+    "is_gradient": "is_gradient",
     "collective": "collective_id",
     "transit": "transit_ns",
     "last_rank": "last_rank",

@@ -1,12 +1,13 @@
 -- One row per rule that fired, in the order of top_findings, with its three costliest cases.
 WITH cases AS (
-    SELECT rule, evidence, advice, max(cost_ns) AS case_ns, list_distinct(list(rank)) AS case_ranks
+    SELECT rule, evidence, advice, max(cost_ns) AS case_ns,
+        list_distinct(flatten(list(coalesce(ranks, [rank])))) AS case_ranks
     FROM of_run('findings')
     GROUP BY ALL
 )
 
 SELECT
-    place, rule, title, cost_ns, priority, ranks,
+    place, rule, title, cost_ns, priced_by, priority, ranks,
     count(*) AS case_count,
     list(
         {'evidence': cases.evidence, 'advice': cases.advice, 'ranks': case_ranks}

@@ -10,6 +10,15 @@ WITH recording AS (
     FROM of_run('captures')
 ),
 
+verdict AS (
+    SELECT
+        replayed_ns, unexplained_ns, blind_spots, all_clear,
+        computing_ns AS path_computing_ns,
+        communication_ns AS path_communication_ns,
+        idle_ns AS path_idle_ns
+    FROM of_run('verdicts')
+),
+
 rules AS (
     SELECT
         count(DISTINCT rule) AS rules,
@@ -34,3 +43,4 @@ SELECT
     (SELECT avg(peak_tflops) FROM of_run('hardware')) AS peak_tflops,
     (SELECT bool_or(source = 'estimate') FROM of_run('hardware')) AS peak_estimated
 FROM of_run('runs'), recording, rules
+LEFT JOIN verdict ON true

@@ -5,8 +5,10 @@
 CREATE TABLE _rank_steps AS
 WITH kernel_counts AS (
     SELECT capture, step, count(*) AS kernels
-    FROM kernel_details
-    WHERE kind != 'schedule' AND end_ns IS NOT NULL
+    FROM (
+        SELECT capture, step FROM kernel_details WHERE kind != 'schedule' AND end_ns IS NOT NULL
+        UNION ALL SELECT capture, step FROM _fused_matmuls
+    )
     GROUP BY ALL
 ),
 

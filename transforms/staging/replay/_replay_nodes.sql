@@ -1,5 +1,6 @@
 -- One row per node of the replay: a compute kernel, or an op, which a kernel that communicates is too.
--- A rank without kernels has only its ops. It reads public tables only.
+-- A matmul that communicates is one of each. A rank without kernels has only its ops.
+-- It reads public tables only.
 CREATE VIEW _replay_nodes AS
 WITH synchronizations AS (
     SELECT capture, end_ns AS synchronized_ns
@@ -10,16 +11,21 @@ WITH synchronizations AS (
 
 kernels AS (
     SELECT
-        capture, step AS own_step, kernel_id, op_id, kind, op_class, name, op_type, input_shapes,
-        stream_id, start_ns, end_ns, launch_ns
-    FROM kernel_details
-    WHERE kind != 'schedule' AND end_ns IS NOT NULL
+        capture, kernel.step AS own_step, kernel_id, op_id, kind, name, op_type, input_shapes,
+        stream_id, launch_ns,
+        coalesce(is_own_part, false) AS is_own_part,
+        (kind != 'compute' OR op_class = 'fused_communication') AND part.is_own_part IS NOT true AS is_op,
+        start_ns + if(part.is_own_part = false, own_ns, 0) AS start_ns,
+        if(part.is_own_part, kernel.start_ns + own_ns, end_ns) AS end_ns
+    FROM kernel_details AS kernel
+    LEFT JOIN (SELECT *, unnest([true, false]) AS is_own_part FROM _fused_matmuls) AS part
+        USING (capture, kernel_id)
+    WHERE kind != 'schedule' AND kernel.end_ns IS NOT NULL
 ),
 
 nodes AS (
     SELECT
         timeline, zero_ns, observed_ns, _rank_steps.run, _rank_steps.rank, kernel.*, synchronized_ns,
-        kernel.kind != 'compute' OR op_class = 'fused_communication' AS is_op,
         coalesce(op.collective_id, fused.collective_id) AS collective_id,
         coalesce(op.transit_ns, fused.transit_ns) AS transit_ns,
         coalesce(op.last_rank, fused.last_rank) AS last_rank,
@@ -44,6 +50,7 @@ nodes AS (
 
 SELECT
     timeline, run, rank, capture, kernel_id, op_type, input_shapes, size_bytes, is_op, role,
+    coalesce(is_own_part, false) AS is_own_part,
     start_ns - zero_ns AS start_ns,
     end_ns - zero_ns AS end_ns,
     -- A graph was launched when its model loaded, which says nothing of the host in this step.
@@ -58,7 +65,8 @@ SELECT
     CASE WHEN kind = 'compute' THEN false
         ELSE coalesce(regexp_matches(op_type, '(?i)reduce'), false)
     END AS is_reduction,
+    CASE WHEN is_reduction THEN coalesce(_role_kind(role) = 'data', false) ELSE false END AS is_gradient,
     coalesce(collective_id, -1) AS collective_id,
-    coalesce(transit_ns, end_ns - start_ns) AS transit_ns,
+    least(transit_ns, end_ns - start_ns) AS transit_ns,
     coalesce(last_rank, rank) AS last_rank
 FROM nodes

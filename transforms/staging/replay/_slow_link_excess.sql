@@ -1,5 +1,6 @@
 -- One row per op that used a slow link, with the time by which the link lengthened it.
--- Traffic is known by step and group, so a group's ops share the excess by their transit.
+-- Traffic is known by step and group, so a group's ops share the excess by their transit. A kernel
+-- that communicates records none, and is compared with those that cross no slow link.
 CREATE VIEW _slow_link_excess AS
 WITH by_link AS (
     SELECT capture, step, group_hash, sum(traffic.transit_ns * (1 - ratio)) AS link_ns
@@ -9,6 +10,20 @@ WITH by_link AS (
     WHERE slow AND size_class IS NOT NULL AND position = traffic.dst_position
         AND if(peer IS NULL, position = link.dst_position, peer = dst_rank)
     GROUP BY capture, step, group_hash, link_type, position
+),
+
+fused AS (
+    SELECT
+        run, rank, capture, kernel_id, name, transit_ns,
+        bool_or(dst_rank IS NOT NULL) OVER (PARTITION BY run, collective_id) AS crosses_slow_link
+    FROM (
+        SELECT *, list(rank) OVER (PARTITION BY run, collective_id) AS members
+        FROM kernel_waits
+        SEMI JOIN (FROM link_health WHERE slow) USING (run)
+    ) AS kernel
+    LEFT JOIN (SELECT capture AS sender, dst_rank FROM link_health WHERE slow)
+        ON capture = sender AND list_contains(members, dst_rank)
+    QUALIFY row_number() OVER (PARTITION BY capture, kernel_id) = 1
 )
 
 SELECT
@@ -18,3 +33,13 @@ SELECT
 FROM _op_transits
 JOIN (SELECT capture, step, group_hash, max(link_ns) AS link_ns FROM by_link GROUP BY ALL)
     USING (capture, step, group_hash)
+
+UNION ALL BY NAME
+
+SELECT run, fused.rank, capture, end_ns, (transit_ns - usual_ns)::BIGINT AS excess_ns
+FROM (
+    SELECT *, median(transit_ns) FILTER (NOT crosses_slow_link) OVER (PARTITION BY run, name) AS usual_ns
+    FROM fused
+) AS fused
+JOIN kernel_details USING (capture, kernel_id)
+WHERE crosses_slow_link AND excess_ns > 0
