@@ -51,7 +51,8 @@ VERDICTS = _of_run(
     Column("blind_spots", "VARCHAR[]", "What the captures cannot show, each as a sentence."),
     flag(
         "all_clear",
-        "No finding is high or medium, under 10% is unexplained, and there is no blind spot.",
+        "No finding is high or medium, the ranks of a stage are alike, under 10% is unexplained, "
+        "and there is no blind spot.",
     ),
 )
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from statistics import fmean
 
 import numpy as np
 from duckdb import DuckDBPyConnection
@@ -47,7 +48,7 @@ def predict(db: DuckDBPyConnection, name: str, change: Change) -> Prediction:
     outcomes, savings, is_any_chosen = list(steps.refused), [], False
     for replay in steps.replayed(db.sql("FROM _replay_nodes"), columns):
         outcomes += replay.outcomes
-        is_any_chosen |= replay.model.nodes["is_chosen"].any()
+        is_any_chosen |= bool(replay.model.nodes["is_chosen"].any())
         scenario = _scenario(replay.model, change, speeds_up_ops=of_kind is not None)
         savings += replay.model.savings([scenario])[0][replay.is_trusted].tolist()
 
@@ -58,13 +59,13 @@ def predict(db: DuckDBPyConnection, name: str, change: Change) -> Prediction:
         raise RankhouseError(f"the replay of {job}@{run} cannot be trusted. {_doubt(outcomes)}")
     if not is_any_chosen:
         raise RankhouseError("no kernel or op of a complete step fits all that is selected")
-    replayed_ns = round(np.mean([outcome.replayed_ns for outcome in trusted]))
-    saving_ns = round(np.mean(savings))
+    replayed_ns = round(fmean(outcome.replayed_ns or 0 for outcome in trusted))
+    saving_ns = round(fmean(savings))
     return Prediction(
         job=job,
         run=run,
         steps=len(trusted),
-        observed_ns=round(np.mean([outcome.observed_ns for outcome in trusted])),
+        observed_ns=round(fmean(outcome.observed_ns for outcome in trusted)),
         replayed_ns=replayed_ns,
         predicted_ns=replayed_ns - saving_ns,
         saving_ns=saving_ns,
@@ -96,6 +97,8 @@ def _scenario(model: Model, change: Change, *, speeds_up_ops: bool) -> Scenario:
     has_chosen_op = np.zeros(len(collectives.transit), bool)
     has_chosen_op[collectives.of_op[nodes["is_chosen"][ops]]] = True
     usual_transit = nodes["even_ns"][ops[collectives.last_op]]
+    if len(paired := collectives.of_op[collectives.exchanges[0]]):  # the tables lack their transit
+        usual_transit[paired] = np.median(collectives.transit[paired])
     op_speedup = change.speedup if speeds_up_ops else None
     is_on_time = np.isin(nodes.timelines["rank"], change.ranks) | (not change.ranks)
     is_on_time &= nodes.timelines["has_kernels"] & change.no_host_delay

@@ -18,7 +18,7 @@ CAUSES = {
 }
 _MOST_NAMED = 3
 _IMBALANCES = {
-    "uneven_work": "The work is uneven, and the slowest rank keeps changing. Evening it out",
+    "uneven_work": "The work is uneven, but no rank is always the slowest. Evening it out",
     "expert_imbalance": "The experts get uneven numbers of tokens. Evening that out",
     "stage_imbalance": "The pipeline stages are uneven, with more work on {heavy}. An even split",
 }
@@ -32,7 +32,7 @@ def verdict(facts: Facts) -> list[str]:
         *_step(run),
         *_critical_path(run),
         *_stragglers(facts["imbalances"]),
-        *_imbalances(run, facts["imbalances"], facts["stragglers"]),
+        *_imbalances(run, facts),
         *_links(facts["slow_links"]),
         *_input(facts["queues"]),
         *_first_finding(run, facts["findings"]),
@@ -66,6 +66,8 @@ def _step(run: Row) -> Iterator[str]:
 def _critical_path(run: Row) -> Iterator[str]:
     if not (step_ns := run["replayed_ns"]):
         return
+    if step_ns > 1.1 * run["step_ns"]:
+        yield f"The ranks do not start together, so the job as a whole takes {duration(step_ns)}."
     yield (
         f"The chain of work that sets its length, the critical path, is "
         f"{run['path_computing_ns'] / step_ns:.0%} computing, "
@@ -101,14 +103,17 @@ def _stragglers(findings: list[Row]) -> Iterator[str]:
         )
 
 
-def _imbalances(run: Row, findings: list[Row], ranks: list[Row]) -> Iterator[str]:
+def _imbalances(run: Row, facts: Facts) -> Iterator[str]:
+    findings, ranks = facts["imbalances"], facts["stragglers"]
     heavy = name_ranks(rank["rank"] for rank in ranks if rank["cause"] == "stage_imbalance")
     for finding in findings:
         if opening := _IMBALANCES.get(finding["rule"]):
             cost = duration(finding["cost_ns"] or 0)
             yield f"{opening.format(heavy=heavy)} would save about {cost} a step."
-    is_judged = run["replayed_ns"] and not any(rank["lacks_whole_steps"] for rank in ranks)
-    if is_judged and not findings and sum(rank["profiled"] for rank in ranks) > 1:
+    is_judged = run["replayed_ns"] and run["ranks_loaded"] >= run["ranks_expected"]
+    is_judged = is_judged and not any(rank["lacks_whole_steps"] for rank in ranks)
+    are_alike = not findings and all(each["rule"] != "slow_rank" for each in facts["findings"])
+    if is_judged and are_alike and sum(rank["profiled"] for rank in ranks) > 1:
         yield "No profiled rank holds up the others."
 
 
@@ -137,7 +142,7 @@ def _first_finding(run: Row, findings: list[Row]) -> Iterator[str]:
     elif run["all_clear"]:
         yield "The step is accounted for, and no finding is of high or medium priority."
     elif run["step_ns"]:
-        yield "The rules found nothing urgent, but that is no all-clear: they cannot see everything."
+        yield "No rule found anything urgent, but they could not see enough for an all-clear."
 
 
 def _coverage(run: Row) -> Iterator[str]:

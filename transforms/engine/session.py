@@ -1,6 +1,6 @@
 """A DuckDB connection that sees the tables of some captures of one job, within a memory limit."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -150,8 +150,11 @@ class Session:
         if not count:
             path.unlink()
         self._files[table.name] = [TableFile(path)] if count else []
-        for name in self._created - TABLES.keys():  # frees the memory of the helper tables
-            if (helper := definitions()[name].helper) and helper[1] != "MACRO":
+        return int(count)
+
+    def drop_helpers(self, kept: Container[str]) -> None:
+        """Free the memory of all other helper tables."""
+        for name in self._created - TABLES.keys():
+            if name not in kept and (helper := definitions()[name].helper) and helper[1] != "MACRO":
                 self.execute(f"DROP {helper[1]} {name}")
                 self._created.remove(name)
-        return int(count)

@@ -30,7 +30,7 @@ SELECT
     coalesce(sentences, []) AS blind_spots,
     coalesce(
         10 * unexplained_ns < replayed_ns AND sentences IS NULL
-            AND run NOT IN (SELECT run FROM findings WHERE priority != 'low'),
+            AND run NOT IN (SELECT run FROM findings WHERE priority != 'low' OR rule = 'slow_rank'),
         false
     ) AS all_clear
 FROM (SELECT run FROM runs)

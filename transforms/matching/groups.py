@@ -19,6 +19,8 @@ from rankhouse.transforms.matching.sequences import match_in_order, tie_by_order
 # In a real pipeline, the two ops of an exchange ended up to 3 ms apart.
 _EXCHANGE_REACH_NS = 5_000_000
 _MOST_ROUNDS = 4
+_FEWEST_FOR_RHYTHM, _RHYTHM_PROBES = 8, 64
+_RHYTHM_REACHES_NS = (10_000, 30_000, 100_000)
 
 
 def ties_in(ops: Rows) -> Iterator[tuple[int, int, Tie]]:
@@ -78,7 +80,26 @@ def _sequences(ops: Rows) -> Iterator[list[Rows]]:
     """Yield each series of ops that several ranks run in one order, as each of them recorded it."""
     in_order = ops[ops["channel"] >= 0]
     for channel in split_by(in_order[np.argsort(in_order["channel"], kind="stable")], ["channel"]):
-        yield split_by(channel, ["rank"])
+        members = split_by(channel, ["rank"])
+        yield from _in_step(members) if channel["is_guessed"][0] else [members]
+
+
+def _in_step(members: list[Rows]) -> list[list[Rows]]:
+    """Split ranks that may be several groups into equal ones whose ends keep the same rhythm."""
+    if len({len(ops) for ops in members}) > 1 or len(members[0]) < _FEWEST_FOR_RHYTHM:
+        return [members]
+    probes = np.unique(np.linspace(0, len(members[0]) - 1, _RHYTHM_PROBES).astype(np.int64))
+    beats = np.diff([ops["end_ns"][probes] for ops in members], axis=1)
+    for reach_ns in _RHYTHM_REACHES_NS:
+        groups: list[Rows] = []
+        left = np.arange(len(members))
+        while len(left) and (not groups or len(groups[-1]) == len(groups[0]) > 1):
+            agrees = np.quantile(np.abs(beats[left] - beats[left[0]]), 0.75, axis=1) <= reach_ns
+            groups.append(left[agrees])
+            left = left[~agrees]
+        if len(groups[-1]) == len(groups[0]) > 1:
+            return [[members[i] for i in group] for group in groups]
+    return [members]
 
 
 def _fullest_first(members: list[Rows]) -> list[Rows]:

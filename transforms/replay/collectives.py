@@ -6,6 +6,7 @@ import numpy as np
 
 from rankhouse.transforms.engine.arrays import Rows, dense_ids
 from rankhouse.transforms.matching.ends import TOGETHER_NS
+from rankhouse.transforms.replay.exchanges import find_exchanges
 from rankhouse.transforms.replay.nodes import Nodes
 
 _NEVER = np.iinfo(np.int64).max // 4
@@ -21,16 +22,22 @@ class Collectives(NamedTuple):
     skew: Rows  # by op: how much later than its collective it ended
     leavers: Rows  # the ops that ended before a partner had come, such as a buffered send
     left: Rows  # by leaver: the collective of those partners
+    exchanges: tuple[Rows, Rows]  # ops that are alone, each with an op that it waits for
 
 
 def find_collectives(nodes: Nodes) -> Collectives:
     ops = nodes.ops
     timeline = nodes["timeline"][ops["node"]]
     start, end = (nodes[name][ops["node"]] - nodes.shift[timeline] for name in ("start", "end"))
-    duration, alone = end - start, -1 - np.arange(len(start))
+    alone = -1 - np.arange(len(start))
     has_kernels, is_tied = (nodes.timelines[name][timeline] for name in ("has_kernels", "is_tied"))
 
+    waiting, awaited = find_exchanges(nodes, start, end)
+    np.maximum.at(start, waiting, start[awaited])
+    duration = end - start
     keys = np.where(ops["collective"] >= 0, ops["collective"], alone)
+    known_transit = ops["transit"].copy()
+    keys[waiting], known_transit[waiting] = alone[waiting], _NEVER
     matched = dense_ids(keys, nodes.step_of[timeline])
     is_tied = _least(matched, is_tied)[matched].astype(bool)
     after_last = end + _least(matched, -start)[matched]
@@ -43,7 +50,7 @@ def find_collectives(nodes: Nodes) -> Collectives:
     # Where the shortest member left early, its time says nothing of the others' transit.
     shortest = _least(of_op, duration)
     is_split = _least(matched, ~leaves)[matched] == 0
-    transit = np.minimum(shortest, _least(of_op, np.where(is_split, _NEVER, ops["transit"])))
+    transit = np.minimum(shortest, _least(of_op, np.where(is_split, _NEVER, known_transit)))
     by_arrival = np.lexsort((duration, ~has_kernels, of_op))
     last_op = by_arrival[np.searchsorted(of_op[by_arrival], np.arange(len(transit)))]
     unseen_wait = duration[last_op] - transit
@@ -56,7 +63,14 @@ def find_collectives(nodes: Nodes) -> Collectives:
     skew = np.where(is_tied, np.clip(skew, -reach, reach), 0)
     leavers = np.flatnonzero(leaves & has_kernels)
     return Collectives(
-        of_op, transit, unseen_wait, last_op, skew, leavers, stayed[matched[leavers]]
+        of_op,
+        transit,
+        unseen_wait,
+        last_op,
+        skew,
+        leavers,
+        stayed[matched[leavers]],
+        (waiting, awaited),
     )
 
 

@@ -1,5 +1,7 @@
 """Longest paths in a directed acyclic graph, for many sets of weights at once."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from rankhouse.transforms.engine.arrays import Rows, spread, starts_of_runs
@@ -20,8 +22,7 @@ class Dag:
         first_edge = np.searchsorted(self._place[targets[self._edges]], np.arange(vertices + 1))
         bounds = np.searchsorted(levels[order], np.arange(1, levels.max() + 2)).tolist()
         self._levels = [
-            (first, last, first_edge[first], first_edge[last])
-            for first, last in zip(bounds, bounds[1:], strict=False)
+            (first, last, first_edge[first], first_edge[last]) for first, last in pairwise(bounds)
         ]
         self._offsets = first_edge[:-1].copy()
         for first, last, lowest_edge, _ in self._levels:

@@ -16,7 +16,7 @@ from rankhouse.transforms.replay.nodes import Nodes
 _TOLERANCE_SHARE, _MOST_TOLERANCE_NS = 0.3, 500_000
 # A longer gap needs a reason. It is also the longest that a launch takes to reach the device.
 PROMPT_NS = 50_000
-# A reduction that runs beside this many kernels is taken for a bucket of gradients, whatever its role.
+# Whatever its role, a reduction beside this many kernels is taken for a bucket of gradients.
 _BACKGROUND_KERNELS = 3
 
 

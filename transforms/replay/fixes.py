@@ -48,7 +48,9 @@ class _Fixer:
             yield self._taken(Fix(name, self._straggler(cause, rows), is_imbalance=True))
         if self._model.is_pinned.any():
             waits = Cut.of(self._model.collectives.unseen_wait * self._model.is_pinned)
-            yield Fix("absent ranks", _job_wide(unseen_wait=waits), is_imbalance=True)
+            # Its neighbours in a pipeline wait for it too.
+            scenario = _job_wide(unseen_wait=waits, transit=self._waits_without_partner())
+            yield Fix("absent ranks", scenario, is_imbalance=True)
         # Rules may claim the same time, so each is measured against the step as it was.
         ruled = [
             Fix(name, self._without_spans(shortens, rows), is_imbalance=name == "slow_link")
@@ -181,9 +183,8 @@ class _Fixer:
         experts = np.flatnonzero(self._nodes["is_expert"])
         if not len(experts):
             return self._work
-        group = self._timelines["expert_group"][self._timeline[experts]]
         evened = self._work.astype(float)
-        evened[experts] = _means(dense_ids(self._peers[experts], group), self._work[experts])
+        evened[experts] = _means(self._peers[experts], self._work[experts])
         return evened
 
     def _even_ranks(self) -> Rows:
@@ -202,21 +203,27 @@ class _Fixer:
         own, has_kernels = self._stage_means(), self._timelines["has_kernels"]
         peers = dense_ids(self._nodes.step_of, self._timelines["stage"])
         one_vote = _ratio(has_kernels, np.bincount(peers, has_kernels)[peers])
-        evened: Rows = _ratio(_means(self._nodes.step_of, own, one_vote), own)[self._timeline]
-        return evened * self._work
+        scale = _ratio(_means(self._nodes.step_of, own, one_vote), own)
+        evened: Rows = scale[self._timeline] * self._work
+        return evened
+
+    def _waits_without_partner(self) -> Cut:
+        """Where its partner was not recorded, all of an op between stages but the transfer."""
+        collectives = self._model.collectives
+        joins_stages = self._nodes.ops["joins_stages"][collectives.last_op]
+        is_alone = joins_stages & (np.bincount(collectives.of_op) == 1)
+        quickest_ns = self._transit[joins_stages].min(initial=self._transit.max())
+        return Cut.of((self._transit - quickest_ns) * is_alone)
 
     def _communication(self) -> Iterator[Fix]:
         collectives, ops = self._model.collectives, self._nodes.ops
         joins_stages, is_fused, role = (
             ops[name][collectives.last_op] for name in ("joins_stages", "is_fused", "role")
         )
-        # Without its partner, all of a point-to-point op but the quickest one's time is a wait.
-        is_half = joins_stages & (np.bincount(collectives.of_op) == 1)
         if joins_stages.any():
-            waits = (self._transit - self._transit[joins_stages].min()) * is_half
             unseen = collectives.unseen_wait * ~self._model.is_pinned
             scenario = Scenario(
-                transit=(Cut.of(waits),),
+                transit=(self._waits_without_partner(),),
                 unseen_wait=(Cut.of(unseen * joins_stages),),
                 no_p2p_waits=True,
                 holds_unseen=False,

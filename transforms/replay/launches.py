@@ -16,6 +16,7 @@ from rankhouse.transforms.replay.nodes import Nodes
 DEVICE_GAP_NS = 5_000
 # With this many launches waiting, the host may be held up by a full queue.
 _DEEP_QUEUE = 256
+_LONGEST_DELIVERY_NS = 1_000_000
 _LONG_GAP = 5  # times the median gap between launches
 
 
@@ -32,12 +33,12 @@ def find_launches(nodes: Nodes, dependencies: Dependencies) -> Launches | None:
         return None
     lag = dependencies.lag
     is_starved = has_launch & (lag > DEVICE_GAP_NS) & (launch + PROMPT_NS >= start - lag)
+    # Long after its launch, a node waits for something that is not in the step, not for the host.
+    is_starved &= start - launch < np.maximum(_LONGEST_DELIVERY_NS, lag // 2)
     waited = _host_waits(nodes, is_starved, lag)
 
     # After a wait of the host, the next starved node keeps its lag and begins a new stretch.
-    marks = is_starved.copy()
-    marks[nodes.first] = True
-    marks = np.flatnonzero(marks)
+    marks = np.union1d(np.flatnonzero(is_starved), nodes.first)
     waits = np.cumsum(waited > 0, dtype=np.int32)[marks]
     begins = np.zeros(len(nodes), bool)
     begins[marks[starts_of_runs(waits)]] = begins[nodes.first] = True
@@ -66,6 +67,8 @@ def _host_waits(nodes: Nodes, is_starved: Rows, lag: Rows) -> Rows:
     quick_ns, median_ns = np.quantile(gap[gap > 0], (0.25, 0.5), method="lower")
     may_have_waited = nodes["synchronized"] > issued - gap
     may_have_waited |= np.arange(len(nodes)) - np.searchsorted(nodes["start"], issued) > _DEEP_QUEUE
-    was_busy = nodes["start"] - lag > issued - gap // 2
-    may_have_waited |= is_starved & was_busy & (gap > _LONG_GAP * median_ns)
+    # Not every wait has a name. A launch that comes just as the device runs dry suggests one.
+    idle = issued - (nodes["start"] - lag)
+    may_have_waited |= (gap > PROMPT_NS) & (-PROMPT_NS < idle) & (idle < gap // 5)
+    may_have_waited |= is_starved & (idle < gap // 2) & (gap > _LONG_GAP * median_ns)
     return np.where(may_have_waited & follows_launch, np.maximum(1, gap - quick_ns), 0)

@@ -104,9 +104,11 @@ class Model:
         self._pinned_at = nodes["start"][pinned] - nodes["start"][begins]
         self._pinned_at += collectives.unseen_wait[self.is_pinned]
         is_p2p = nodes.ops["joins_stages"]
+        waiting, awaited = collectives.exchanges
         edges = [
             (end_of[sources], self._entered),
             (self.chain_of[ops], meetings),
+            (self.chain_of[ops[awaited]], meetings[waiting]),
             (meetings, op_ends),
             (op_ends[collectives.leavers], self.first_collective + collectives.left),
             (self.chain_of[ops[is_p2p]], op_ends[is_p2p]),
@@ -142,6 +144,7 @@ class Model:
             (
                 self._early + lengths[self._entered],
                 arriving,
+                np.zeros_like(collectives.exchanges[0]),
                 np.where(is_free, _NO_EDGE, leaving),
                 np.where(is_free[collectives.leavers], _NO_EDGE, 0),
                 transit[is_p2p] if scenario.no_p2p_waits else np.full(is_p2p.sum(), _NO_EDGE),
@@ -156,7 +159,7 @@ class Model:
         if not (self.launches and with_launches and len(self._launched)):
             lengths = np.add.reduceat(self.in_chain_order(work + lag), self.heads)
             return lengths, np.full(len(self._launch_runs), _NO_EDGE)
-        # Where the host's delay is cut, its launches move by an unknown time. The lags then stand in.
+        # Where the host's delay is cut, its launches move by an unknown time, so only lags count.
         timeline = self.nodes["timeline"]
         keeps_pace = np.ones(len(self.nodes.timelines), bool)
         for cut in scenario.lag:
@@ -229,13 +232,14 @@ class Model:
 
     def _finishes(self, weights: Rows, begins: Rows) -> Rows:
         roots, ends = self.chain_of[self.nodes.first], self.chain_of[self.nodes.last]
-        return self._dag.solve(weights, roots, begins, ends) * self.nodes.timelines["has_kernels"]
+        finishes = self._dag.solve(weights, roots, begins, ends)
+        return np.where(self.nodes.timelines["has_kernels"], finishes, 0)
 
     def _step_ends(self, finishes: Rows) -> Rows:
         return np.maximum.reduceat(finishes, self.nodes.step_starts, axis=1)
 
     def _previous_timelines(self) -> Rows:
-        """The same rank's step before. Where that is in another batch, the step stands in for it."""
+        """Return the same rank's step before, or the step itself if that is in another batch."""
         by_rank = np.argsort(dense_ids(self.nodes.timelines["rank"]), kind="stable")
         timelines = self.nodes.timelines[by_rank]
         follows = (np.diff(timelines["rank"]) == 0) & (np.diff(timelines["step"]) == 1)

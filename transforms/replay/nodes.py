@@ -30,6 +30,7 @@ _OP_COLUMNS = {
     "is_fused": "is_fused",
     "is_p2p": "is_p2p",
     "joins_stages": "joins_stages",
+    "may_have_two_partners": "may_have_two_partners",
     "is_reduction": "is_reduction",
     "is_gradient": "is_gradient",
     "collective": "collective_id",
@@ -71,7 +72,7 @@ class Nodes:
 
     @cached_property
     def is_kernel(self) -> Rows:
-        computes = ~self["is_op"]
+        computes: Rows = ~self["is_op"]
         computes[self.first] = computes[self.last] = False
         return computes
 
@@ -79,7 +80,8 @@ class Nodes:
 def batches_of(timelines: Rows) -> Iterator[Rows]:
     """Cut rows of `_rank_steps` into batches of whole steps."""
     for run in split_by(timelines, ["run"]):
-        steps, size = [], 0
+        steps: list[Rows] = []
+        size = 0
         for step in split_by(run, ["step"]):
             if steps and size + step["nodes"].sum() > _BATCH_NODES:
                 yield np.concatenate(steps)

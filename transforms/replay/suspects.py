@@ -24,6 +24,8 @@ _WORK = _Measure("compute", "work_ns", 0.03, 0.05)
 _IDLE = _Measure("host", "idle_ns", 0.05, 0.10)
 _SIGMAS = 6
 _MOST_STEPS = 0.75
+_FEWEST_HEALTHY = 1 / 8  # of the ranks
+_QUIETER_BY = 1.5  # how much less, by chance, the quieter half of the ranks varies
 # Where the work varies by more than this share of the step, it is uneven and no step stands out.
 _QUIET_SHARE = 0.02
 _SLOW_STAGE = 1.1
@@ -47,14 +49,14 @@ def find_stragglers(loads: Rows) -> Iterator[Straggler]:
         return
     loads = loads[np.argsort(loads["stage"], kind="stable")]
     stages = split_by(loads, ["stage"])
-    steady, spikes = _joined(_compare(s, _WORK, np.ones(len(s), bool)) for s in stages)
+    steady, spikes = _joined(_compare(stage, _WORK, np.zeros(len(stage))) for stage in stages)
     steady = _or_else(steady, np.concatenate([_slow_stage(stage, loads) for stage in stages]))
     yield from _grouped(loads, _WORK, steady, spikes)
 
-    # Slow kernels hide the host's delays, so such ranks set no standard for idling.
-    is_fast = np.isnan(steady) & np.isnan(spikes)
+    # Slow kernels can hide as much of the host's delay as they add.
+    hidden = np.nan_to_num(_or_else(steady, spikes))
     steady, spikes = _joined(
-        _compare(stage, _IDLE, is_fast[loads["stage"] == stage["stage"][0]]) for stage in stages
+        _compare(stage, _IDLE, hidden[loads["stage"] == stage["stage"][0]]) for stage in stages
     )
     yield from _grouped(loads, _IDLE, _or_else(steady, _idle_stages(stages)), spikes)
 
@@ -68,54 +70,78 @@ def _or_else(excess: Rows, other: Rows) -> Rows:
     return np.where(np.isnan(excess), other, excess)
 
 
-def _compare(stage: Rows, measure: _Measure, is_standard: Rows) -> tuple[Rows, Rows]:
-    """Return each row's excess as a steady straggler's, and as that of one bad step; else NaN."""
+def _compare(stage: Rows, measure: _Measure, allowance: Rows) -> tuple[Rows, Rows]:
+    """Return each row's excess as a steady straggler's, and as that of one bad step; else NaN.
+
+    `allowance` is added to a row before another is found to exceed it.
+    """
     _, rank = np.unique(stage["rank"], return_inverse=True)
     _, step = np.unique(stage["step"], return_inverse=True)
-    load = np.full((rank.max() + 1, step.max() + 1), np.nan)
-    load[rank[is_standard], step[is_standard]] = stage[measure.column][is_standard]
-    step_ns = np.median(stage["step_ns"])
+    load, standard = np.full((2, rank.max() + 1, step.max() + 1), np.nan)
+    load[rank, step], standard[rank, step] = (
+        stage[measure.column],
+        stage[measure.column] + allowance,
+    )
+    step_ns, noise = np.median(stage["step_ns"]), _step_noise(load)
 
-    ahead = load - _median(load, axis=0)
-    usual = _median(ahead, axis=1)
-    known = np.sort(usual[~np.isnan(usual)])
-    if len(known) < 2:
-        return np.full(len(stage), np.nan), np.full(len(stage), np.nan)
-    # Most ranks may be slow, but one light rank does not make them so.
-    base = known[min((len(known) - 1) // 2, max(1, (len(known) - 1) // 4))]
-    noise = _step_noise(load)
-    if np.isnan(noise):
-        noise = 0.0
-        margin = _SIGMAS * float(_median(np.abs(known - base))) if len(known) >= 5 else 0.0
-    else:
-        margin = _SIGMAS * noise / np.sqrt(load.shape[1])
-    margin = max(margin, measure.steady_share * step_ns)
-    steps_ahead = (ahead - base > margin / 2).sum(axis=1)
-    is_slow = (usual - base > margin) & (steps_ahead >= _MOST_STEPS * np.isfinite(load).sum(axis=1))
-
-    excess = load - _median(load[~is_slow], axis=0)
-    is_slow &= _median(excess, axis=1) > measure.steady_share * step_ns
-    is_spike = excess > max(measure.one_step_share * step_ns, _SIGMAS * noise)
-    is_spike &= ~is_slow[:, None] & (load.shape[1] > 1) & (noise <= _QUIET_SHARE * step_ns)
+    least_ns = measure.steady_share * step_ns
+    is_slow = _is_steadily_ahead(load, standard, noise, least_ns)
+    is_slow &= _median(load - _median(standard[~is_slow]), axis=1) > least_ns
+    excess = load - _median(load[~is_slow])
     steady = np.where(is_slow[:, None], np.maximum(0, excess), np.nan)
+
+    least_ns = measure.one_step_share * step_ns
+    if measure is _IDLE:  # no rank needs to idle, however many do
+        is_spike = load - _quantile(standard[~is_slow], _FEWEST_HEALTHY) > least_ns
+        excess = load - _quantile(load[~is_slow], _FEWEST_HEALTHY)
+    else:
+        is_spike = (excess > max(least_ns, _SIGMAS * noise)) & (noise <= _QUIET_SHARE * step_ns)
+    is_spike &= ~is_slow[:, None] & (load.shape[1] > 1)
     return steady[rank, step], np.where(is_spike, excess, np.nan)[rank, step]
 
 
+def _is_steadily_ahead(load: Rows, standard: Rows, noise: float, least_ns: float) -> Rows:
+    """Tell the ranks that exceed the healthy ones in most steps, and by more than chance would."""
+    ranks, steps = load.shape
+    centre = _median(standard)
+    usual = _median(standard - centre, axis=1)
+    if steps > 1:
+        base, margin = _quantile(usual, _FEWEST_HEALTHY), _SIGMAS * noise / np.sqrt(steps)
+    else:  # only the spread among the ranks can show what chance does
+        base = _median(usual)
+        margin = _SIGMAS * _median(np.abs(usual - base)) if ranks >= 5 else 0
+    ahead, margin = load - centre - base, max(margin, least_ns)
+    is_mostly = (ahead > margin / 2).sum(axis=1) >= _MOST_STEPS * np.isfinite(load).sum(axis=1)
+    is_ahead: Rows = is_mostly & (_median(ahead, axis=1) > margin)
+    return is_ahead
+
+
+def _quantile(values: Rows, share: float, axis: int = 0) -> Rows:
+    """The value with this share of the others below it, rounding down. NaN does not count."""
+    others = np.maximum(0, np.isfinite(values).sum(axis=axis, keepdims=True) - 1)
+    place = (others * share).astype(np.int64)
+    return np.take_along_axis(np.sort(values, axis=axis), place, axis).squeeze(axis)
+
+
 def _median(values: Rows, axis: int = 0) -> Rows:
-    """The lower median of the values that are not NaN."""
-    middle = np.maximum(0, np.isfinite(values).sum(axis=axis, keepdims=True) - 1) // 2
-    return np.take_along_axis(np.sort(values, axis=axis), middle, axis).squeeze(axis)
+    return _quantile(values, 0.5, axis)
 
 
 def _step_noise(load: Rows) -> float:
-    """Estimate the deviation of a rank's load from step to step. One step gives NaN.
+    """Estimate the standard deviation of a healthy rank's load from step to step.
 
-    Differences between ranks leave out what a step does to all. Neighbours may share their data.
+    Differences between ranks leave out what a step does to all, but not what a fault does to one.
+    The quieter ranks by themselves do the opposite. So the smaller estimate is the better.
     """
-    differences = load - np.roll(load, len(load) // 2, axis=0)
+    if load.shape[1] < 2:
+        return 0.0
+    differences = load - np.roll(load, len(load) // 2, axis=0)  # neighbours may share their data
     distances = np.abs(differences - _median(differences, axis=1)[:, None])
-    beside_median = np.sort(distances, axis=1)[:, 1:].ravel()
-    return float(_median(beside_median)) / 0.954 if beside_median.size else np.nan
+    estimates = [float(_median(np.sort(distances, axis=1)[:, 1:].ravel())) / 0.954]
+    if len(whole := load[np.isfinite(load).sum(axis=1) >= 3]):
+        quieter = np.sort(np.nanstd(whole, axis=1, ddof=1))[: (len(whole) + 1) // 2]
+        estimates.append(_QUIETER_BY * float(quieter.mean()))
+    return min((each for each in estimates if not np.isnan(each)), default=0.0)
 
 
 def _slow_stage(stage: Rows, loads: Rows) -> Rows:

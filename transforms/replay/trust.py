@@ -64,6 +64,7 @@ def _unmatched_time(model: Model, path: CriticalPath) -> Rows:
     has_peers[in_step[timeline != timeline[np.unique(in_step, return_index=True)[1]][in_step]]] = 1
     is_alone = np.bincount(collectives.of_op) == 1
     is_alone[collectives.left] = is_alone[collectives.of_op[collectives.leavers]] = False
+    is_alone[collectives.of_op[collectives.exchanges[0]]] = False
     is_alone &= has_peers[in_step][collectives.last_op]
     transits = np.flatnonzero(path.part == Part.TRANSIT)
     transits = transits[is_alone[path.collective[transits]]]

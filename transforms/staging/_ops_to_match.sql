@@ -2,7 +2,7 @@
 -- A channel is a series of ops that its members run in one order: a group's collectives, or what one
 -- rank sends to another. It must not read the step, which a rank may borrow from its partners.
 -- A kernel that communicates is matched as an op, whose op_id is minus its kernel_id.
-CREATE VIEW _ops_to_match AS
+CREATE TABLE _ops_to_match AS
 WITH positions AS (
     SELECT run, group_hash, rank, min(position) AS position FROM _group_members GROUP BY ALL
 ),

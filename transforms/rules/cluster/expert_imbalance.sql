@@ -7,8 +7,8 @@
 WITH worst_groups AS (
     SELECT
         run,
-        max(group_excess_ns) AS excess_ns,
-        arg_max(group_excess_ns / nullif(even_ns, 0), (group_excess_ns, -rank)) AS overload,
+        max(busiest_excess_ns) AS excess_ns,
+        arg_max(busiest_excess_ns / nullif(even_ns, 0), (busiest_excess_ns, -rank)) AS overload,
         list(rank ORDER BY rank) FILTER (is_overloaded) AS ranks,
         arg_max(rank, (excess_ns, -rank)) FILTER (is_overloaded) AS busiest
     FROM _expert_loads
@@ -22,7 +22,7 @@ SELECT
     excess_ns AS cost_ns,
     'expert_imbalance' AS _fix,
     format(
-        'In each grouped matmul, the busiest rank of an expert group takes {} longer than the mean, '
+        'In each grouped matmul, the busiest rank takes {} longer than the mean of its peers, '
         'or {} a step. {}',
         as_percent(overload), as_ms(excess_ns / steps),
         coalesce('That is mostly ' || as_numbered('rank', ranks) || '.', 'That rank keeps changing.')
@@ -33,6 +33,6 @@ WHERE coalesce(is_worthwhile, excess_ns / steps >= 0.03 * step_ns)
 
 UNION ALL BY NAME
 
-SELECT run, 'no two ranks of an expert group have grouped matmuls' AS skipped
+SELECT run, 'no two ranks of one stage have grouped matmuls' AS skipped
 FROM runs
 ANTI JOIN worst_groups USING (run)

@@ -1,9 +1,9 @@
--- title: The work is uneven, and another rank is the slowest each time
+-- title: The work is uneven between the ranks
 -- scope: run
 -- needs: stragglers, step_breakdown
 -- ranks: 2
--- advice: This is the data, not a bad card. Give each rank and micro-batch the same amount of work:
---   pack or batch the samples by sequence length, counting attention as its square.
+-- advice: This points at the data, not at a bad card. Give each rank and micro-batch the same amount
+--   of work: pack or batch the samples by sequence length, counting attention as its square.
 -- Jitter alone costs a few percent in any job, so the bar is higher than for other rules.
 WITH stage_steps AS (
     SELECT

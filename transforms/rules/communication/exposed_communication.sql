@@ -33,7 +33,10 @@ SELECT
     sum(estimate_ns) AS cost_ns,
     'exposed_communication' AS _fix,
     'Transfers that no computing hides lengthen the step, by the role of their group: '
-        || top_items(coalesce(role, 'unknown') || ' ' || as_ms(role_ns), role_ns) || '.' AS evidence,
+        || top_items(coalesce(role, 'unknown') || ' ' || as_ms(role_ns), role_ns) || '.'
+        || coalesce(format(
+            ' Some of that may be waiting for {}, which left no data.', as_numbered('rank', any_value(missing))
+        ), '') AS evidence,
     CASE arg_max_null(_role_kind(role), (role_ns, role))
         WHEN 'data' THEN
             'Reduce the gradients in buckets during the backward pass, and gather the parameters '
@@ -47,5 +50,7 @@ SELECT
         ELSE 'Start these ops earlier and without blocking, so that kernels run meanwhile, or send less.'
     END || ' The cost is that of hiding all of it.' AS advice
 FROM roles
+LEFT JOIN (SELECT run, flatten(list(ranks_missing)) AS missing FROM communication_groups GROUP BY run)
+    USING (run)
 GROUP BY run, is_worthwhile, steps, step_ns
 HAVING coalesce(is_worthwhile, cost_ns / steps >= 0.03 * step_ns)

@@ -10,9 +10,7 @@ WITH causes AS (
 ),
 
 by_rank AS (
-    SELECT run, rank, avg(step_ns - computing_ns - exposed_communication_ns) AS rank_ns
-    FROM step_breakdown
-    GROUP BY ALL
+    SELECT run, rank, avg(idle_ns) AS rank_ns FROM _rank_steps GROUP BY ALL
 ),
 
 idle AS (
@@ -30,7 +28,7 @@ SELECT
     run,
     least_ns * steps AS cost_ns,
     'host_bound' AS _fix,
-    format('The device idles {} a step, or {}.', as_ms(greatest(0, mean_ns)), as_percent(greatest(0, mean_ns) / step_ns))
+    format('A device idles {} in a mean step.', as_ms(greatest(0, mean_ns)))
         || coalesce(' By cause in idle_time: ' || listed.causes || '.', '') AS evidence
 FROM idle
 JOIN _worthwhile('host_bound', 0.05) USING (run)

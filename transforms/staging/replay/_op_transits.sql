@@ -1,13 +1,19 @@
 -- One row per communication op on one rank, with its transit and whom it waited for.
--- Where members may be missing and nothing names them, an op cannot take much longer than a larger
--- one of its type. The rest is a wait for an unknown rank, -1. It reads public tables only.
-CREATE VIEW _op_transits AS
+-- Where members may be missing and no piece names them, an op cannot take much longer than a larger
+-- one of its type, or than its like in the groups that are whole. The rest is a wait for the one
+-- missing rank, or else for an unknown one, -1. It reads public tables only.
+CREATE TABLE _op_transits AS
 WITH ops AS (
     SELECT
         captures.run, captures.rank, capture, op_id, op.step, op.op_type, op.group_hash, size_bytes,
         op.start_ns, op.end_ns, op.duration_ns, collective_id, last_rank,
         op.kind = 'p2p' AS is_p2p,
+        CASE WHEN is_p2p THEN _p2p_direction(op.op_type) IS NULL AND len(ranks_missing) = 0 END
+            AS may_have_two_partners,
         nullif(role, '') AS role,
+        complete, members_expected,
+        if(len(ranks_missing) = 1 AND len(ranks_seen) + 1 = members_expected, ranks_missing[1], -1)
+            AS missing_rank,
         coalesce(transit_ns, op.duration_ns) AS seen_transit_ns,
         complete IS NOT true AND NOT is_p2p AND NOT regexp_matches(op.op_type, '(?i)all_?to_?all')
             AND coalesce(list_contains(ranks_seen, last_rank), true) AS may_hide_wait
@@ -28,12 +34,25 @@ limits AS (
     FROM ops
     WHERE may_hide_wait AND size_bytes > 0
     GROUP BY run, group_hash, op_type, size_bytes
+),
+
+in_whole_groups AS (
+    SELECT
+        run, role, op_type, members_expected,
+        coalesce(size_bytes, 0) AS size,
+        quantile_disc(seen_transit_ns, 0.9) AS usual_ns
+    FROM ops
+    SEMI JOIN (FROM communication_groups WHERE complete IS NOT true) USING (run)
+    WHERE complete AND NOT is_p2p
+    GROUP BY ALL
 )
 
 SELECT
-    ops.* EXCLUDE (seen_transit_ns, may_hide_wait, last_rank),
-    coalesce(may_hide_wait AND seen_transit_ns > 4 * quickest_ns + 1_000_000, false) AS hides_wait,
-    if(hides_wait, quickest_ns, seen_transit_ns) AS transit_ns,
-    if(hides_wait, -1, coalesce(last_rank, rank)) AS last_rank
-FROM ops
+    op.* EXCLUDE (seen_transit_ns, may_hide_wait, last_rank, complete, members_expected, missing_rank, size),
+    coalesce(may_hide_wait AND seen_transit_ns > 1_000_000 + least(4 * quickest_ns, 2 * usual_ns), false)
+        AS hides_wait,
+    if(hides_wait, least(quickest_ns, usual_ns), seen_transit_ns) AS transit_ns,
+    if(hides_wait, missing_rank, coalesce(last_rank, rank)) AS last_rank
+FROM (SELECT *, coalesce(size_bytes, 0) AS size FROM ops) AS op
 LEFT JOIN limits USING (run, group_hash, op_type, size_bytes)
+LEFT JOIN in_whole_groups USING (run, role, op_type, members_expected, size)

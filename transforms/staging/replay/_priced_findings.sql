@@ -1,7 +1,7 @@
 -- One row per finding, with its cost in a mean step: the replay's where there is one, else the rule's.
 -- A rule's own cost is over all complete steps. In a capture that has only data-pipeline files, each
 -- fetch of a batch is a step. The ranks on which a replayed rule fired make one finding.
-CREATE VIEW _priced_findings AS
+CREATE TABLE _priced_findings AS
 WITH fetches AS (
     SELECT
         capture,

@@ -1,22 +1,14 @@
 -- One row per timeline, with its peers and the work that is the rank's own.
 -- A kernel that communicates takes longest on the ranks that wait, and the experts' work is set by
 -- the router, so neither says how fast a rank is. Unmarked captures may differ in length.
-CREATE VIEW _rank_loads AS
+CREATE TABLE _rank_loads AS
 WITH expert_times AS (
     SELECT capture, step AS own_step, sum(duration_ns) AS expert_ns FROM _expert_kernels GROUP BY ALL
-),
-
-expert_groups AS (
-    SELECT capture, hash(arg_max(global_ranks, len(global_ranks))) AS expert_group
-    FROM parallel_groups
-    WHERE _role_kind(role) = 'experts'
-    GROUP BY ALL
 ),
 
 loads AS (
     SELECT
         _rank_steps.*, stage,
-        hash(stage, expert_group) AS expert_group,
         if(coalesce(host_id, host) IS NULL, 0, hash(coalesce(host_id, host))) AS host,
         coalesce(slowdown, 1) AS slowdown,
         computing_ns - fused_ns - coalesce(expert_ns, 0) AS own_ns
@@ -24,12 +16,11 @@ loads AS (
     JOIN (SELECT capture, host, host_id FROM captures) USING (capture)
     JOIN (SELECT capture, stage FROM _stages) USING (capture)
     LEFT JOIN expert_times USING (capture, own_step)
-    LEFT JOIN expert_groups USING (capture)
     LEFT JOIN _stage_speeds USING (run, stage)
 )
 
 SELECT
-    timeline, run, step, rank, stage, expert_group, host, slowdown, has_kernels, nodes, is_tied,
+    timeline, run, step, rank, stage, host, slowdown, has_kernels, nodes, is_tied,
     is_chained, common_zero_ns, begin_ns, finish_ns, observed_ns, unrecorded_ns,
     coalesce(nullif(observed_ns, 0), step_ns, 0) AS step_ns,
     coalesce(computing_ns > 0 AND idle_ns IS NOT NULL, false) AS has_figures,

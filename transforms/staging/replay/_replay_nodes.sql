@@ -29,7 +29,7 @@ nodes AS (
         coalesce(op.collective_id, fused.collective_id) AS collective_id,
         coalesce(op.transit_ns, fused.transit_ns) AS transit_ns,
         coalesce(op.last_rank, fused.last_rank) AS last_rank,
-        is_p2p, role, group_hash, size_bytes
+        is_p2p, may_have_two_partners, role, group_hash, size_bytes
     FROM kernels AS kernel
     ASOF LEFT JOIN synchronizations
         ON kernel.capture = synchronizations.capture AND launch_ns >= synchronized_ns
@@ -61,6 +61,7 @@ SELECT
     if(kind = 'compute', hash(stream_id), hash(group_hash, true)) AS stream,
     kind = 'compute' AND is_op AS is_fused,
     coalesce(is_p2p, false) AS is_p2p,
+    coalesce(may_have_two_partners, false) AS may_have_two_partners,
     CASE WHEN is_p2p THEN _role_kind(role) IS NULL ELSE false END AS joins_stages,
     CASE WHEN kind = 'compute' THEN false
         ELSE coalesce(regexp_matches(op_type, '(?i)reduce'), false)

@@ -1,7 +1,7 @@
 -- One row per op that used a slow link, with the time by which the link lengthened it.
 -- Traffic is known by step and group, so a group's ops share the excess by their transit. A kernel
 -- that communicates records none, and is compared with those that cross no slow link.
-CREATE VIEW _slow_link_excess AS
+CREATE TABLE _slow_link_excess AS
 WITH by_link AS (
     SELECT capture, step, group_hash, sum(traffic.transit_ns * (1 - ratio)) AS link_ns
     FROM _link_traffic AS traffic

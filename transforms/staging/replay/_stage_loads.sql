@@ -1,6 +1,6 @@
 -- One row per stage of a pipeline: its median rank's computing in a mean step, less what stragglers
 -- add. It is heavy if it is above the mean, and an even split gives back 3% of the step.
-CREATE VIEW _stage_loads AS
+CREATE TABLE _stage_loads AS
 WITH by_rank AS (
     SELECT run, rank, stage, avg(computing_ns - fused_ns - coalesce(excess_ns, 0)) AS rank_ns
     FROM _rank_steps

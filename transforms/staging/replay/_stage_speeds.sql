@@ -1,6 +1,6 @@
 -- One row per stage of a pipeline: how much longer the same kernels, on the same shapes, take there
 -- than on the median stage. A heavy stage runs more kernels; a slow one runs the same ones slower.
-CREATE VIEW _stage_speeds AS
+CREATE TABLE _stage_speeds AS
 WITH pipelined AS (
     FROM _stages QUALIFY min(stage) OVER (PARTITION BY run) < max(stage) OVER (PARTITION BY run)
 ),

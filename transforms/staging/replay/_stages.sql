@@ -1,12 +1,19 @@
 -- One row per capture: its pipeline stage. Only the ranks of one stage run the same program.
-CREATE VIEW _stages AS
+CREATE TABLE _stages AS
 WITH declared AS (
     SELECT capture, min(position) AS stage FROM parallel_groups WHERE role = 'pp' GROUP BY ALL
 ),
 
+-- Without positions, the stages of a pipeline are taken to follow the order of its ranks.
 p2p_positions AS (
-    SELECT capture, arg_max(position, (p2p_ops, group_hash)) AS stage
+    SELECT
+        capture,
+        arg_max(coalesce(position, CASE WHEN NOT starts_with(group_hash, 'stream ')
+            THEN list_position(ranks_seen, rank) - 1
+        END), (p2p_ops, group_hash)) AS stage
     FROM _group_memberships
+    JOIN (SELECT capture, run FROM captures) USING (capture)
+    JOIN (SELECT run, group_hash, ranks_seen FROM communication_groups) USING (run, group_hash)
     WHERE p2p_ops > 0
     GROUP BY ALL
 )
