@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_traces import write_traces
+from large_cluster import write_job
 
 from rankhouse.synthetic import Cluster, write_cluster, write_msprof_cluster
 
@@ -46,6 +47,9 @@ class Loads:
     def text(self) -> Path:
         cluster = Cluster(ranks=8, steps=20, layers=24)
         return self._once("text", lambda path: write_cluster(path, cluster, "text"))
+
+    def large(self, ranks: int) -> Path:
+        return self._once(f"large-{ranks}", lambda path: write_job(path, ranks))
 
     def gpu(self) -> Path:
         real = SHARED / "data/gpu/nccl-groups/nccl_data.json.gz"

@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from large_cluster import SLOW_RANK, SLOWDOWN
 from loads import Loads, megabytes
 from measure import Usage, measure, median_of
 from peer import run_hta, run_peer
@@ -115,6 +116,25 @@ class Bench:
         ):
             large, small = (self.first_ingest(self.loads.scaled(*s), repeats=1) for s in sizes)
             yield ratio(name, large, small)
+
+    def replay(self) -> Iterator[Row]:
+        def whatif(load: Path) -> Usage:
+            change = ("--ranks", SLOW_RANK, "--speedup", SLOWDOWN, "-w", self.warehouse(load))
+            command = [sys.executable, "-m", "rankhouse", "whatif", load.name, *change]
+            return median_of(self.repeats, lambda: measure(command))
+
+        deep = self.loads.scaled(8, 200)
+        ingest = self.first_ingest(deep)
+        yield ratio("`whatif` / ingest, deep", whatif(deep), ingest)
+        loads = self.loads.large(1024), self.loads.large(128)
+        large, small = (self.first_ingest(load, repeats=1) for load in loads)
+        yield ratio("Ingest of 5,000 kernels a rank, 1,024 ranks / 128", large, small)
+        yield "Its largest process, 1,024 ranks, `--memory 2GB`", f"{large.largest_mb:.0f} MB", ""
+        with closing(rankhouse.connect(self.warehouse(loads[0]))) as db:
+            found = db.sql("SELECT ranks, priced_by FROM findings WHERE rule = 'straggler'")
+            if found.fetchall() != [([SLOW_RANK], "replay")]:
+                sys.exit("the replay did not price the slow rank of the large job")
+        yield ratio("`whatif` on it, 1,024 ranks / 128", *map(whatif, loads))
 
     def footprint(self) -> Iterator[Row]:
         long = self.first_ingest(self.loads.scaled(1, 2000), "--memory", "1GB", repeats=1)
@@ -228,7 +248,17 @@ def sqlite_scan_seconds(load: Path) -> float:
 
 
 def main() -> None:
-    sections = ("peer", "gpu", "incremental", "scaling", "footprint", "query", "history", "other")
+    sections = (
+        "peer",
+        "gpu",
+        "incremental",
+        "scaling",
+        "replay",
+        "footprint",
+        "query",
+        "history",
+        "other",
+    )
     parser = argparse.ArgumentParser(description="Measure rankhouse against its peers.")
     parser.add_argument("sections", nargs="*", help=f"some of {', '.join(sections)}")
     parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work")

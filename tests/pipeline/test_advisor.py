@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support import REPOSITORY, load, rows
+from support.replay import LAYOUT_RULES
 
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.synthetic import Cluster, write_cluster, write_data_pipeline
@@ -87,12 +88,13 @@ def urgent(warehouse, job):
     return rows(
         warehouse,
         "SELECT rule, rank FROM findings WHERE job LIKE ? AND priority = 'high' "
-        "ORDER BY cost_ns DESC",
+        "AND NOT list_contains(?, rule) ORDER BY cost_ns DESC",
         job,
+        list(LAYOUT_RULES),
     )
 
 
-def test_healthy_clusters_raise_no_high_finding(generated):
+def test_healthy_clusters_raise_no_fault(generated):
     assert rows(generated, "SELECT count(*) FROM runs WHERE job LIKE 'healthy%'") == [(5,)]
     assert urgent(generated, "healthy%") == []
 
@@ -111,10 +113,11 @@ def test_without_steps_a_starved_pipeline_is_priced_per_fetch(generated):
 
 
 def test_real_jobs_get_their_known_diagnosis(real_warehouse):
-    assert urgent(real_warehouse, "db-level1") == [("straggler", 6)]
-    assert urgent(real_warehouse, "qwen3") == [("stage_imbalance", None)]
-    blamed = "SELECT rank FROM findings WHERE job = 'qwen3' AND rule = 'straggler'"
-    assert rows(real_warehouse, blamed) == []
+    assert urgent(real_warehouse, "db-level1") == [("straggler", 6), ("host_bound", None)]
+    fired = {
+        rule for (rule,) in rows(real_warehouse, "SELECT rule FROM findings WHERE job = 'qwen3'")
+    }
+    assert "stage_imbalance" in fired and "straggler" not in fired
 
 
 @pytest.mark.parametrize("source", ["generated", "real_warehouse"])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from support import load, query, rows
+from support.replay import LAYOUT_RULES
 
 from rankhouse.synthetic import Cluster, simulate, write_cluster
 
@@ -37,7 +38,8 @@ def faults(ranks):
         planted |= {
             "unseen": {"slow_compute": {6: 1.4}, "unprofiled": (6,), "metadata": False},
             "pipeline": {"pipeline_stages": 2},
-            "stages": {"pipeline_stages": 2, "stage_load": (1, 1.5)},
+            "stages": {"pipeline_stages": 2, "stage_load": (1, 1.5), "ranks_per_host": 2},
+            "a stage's host": {"pipeline_stages": 2, "stage_load": (1, 1.5)},
             "in a stage": {"pipeline_stages": 2, "slow_compute": {1: 1.3}},
         }
     return {name: replace(healthy(ranks), **fault) for name, fault in planted.items()}
@@ -70,9 +72,10 @@ def test_skewed_clocks_do_not_split_a_run(found):
 
 
 @pytest.mark.parametrize("job", [*(f"healthy {ranks}" for ranks in SIZES), "pipeline 8"])
-def test_a_healthy_noisy_cluster_raises_nothing_high(found, job):
+def test_a_healthy_noisy_cluster_raises_no_fault(found, job):
     assert causes(found, job) == {}
-    assert rows(found, "SELECT rule FROM findings WHERE job = ? AND priority = 'high'", job) == []
+    high = rows(found, "SELECT rule FROM findings WHERE job = ? AND priority = 'high'", job)
+    assert {rule for (rule,) in high} <= set(LAYOUT_RULES)
     assert rows(found, "FROM link_health WHERE job = ? AND slow", job) == []
 
 
@@ -116,6 +119,7 @@ def test_a_straggler_without_a_capture_is_named(found):
 
 def test_ranks_are_compared_within_their_stage(found):
     assert causes(found, "stages 8") == dict.fromkeys(range(4, 8), "stage_imbalance")
+    assert causes(found, "a stage's host 8") == dict.fromkeys(range(4, 8), "compute")
     assert named(found, "in a stage 8", "straggler") == {1}
 
 

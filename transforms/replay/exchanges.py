@@ -29,22 +29,27 @@ def find_exchanges(nodes: Nodes, start: Rows, end: Rows) -> tuple[Rows, Rows]:
     pairs = []
     for own in split_by(np.asarray(ops)[np.argsort(pipeline, kind="stable")], ["pipeline"]):
         stages, timelines = split_by(own, ["timeline"]), nodes.timelines[own["timeline"]]
-        beyond = np.maximum(0, own["transit"] - _LONG_TRANSIT * own["transit"].min() - _NOISE_NS)
+        transfer_ns = _LONG_TRANSIT * own["transit"].min() + _NOISE_NS
+        beyond = np.maximum(0, own["transit"] - transfer_ns)
         hides_waits = beyond.sum() > _NOTABLE_SHARE * timelines["observed_ns"][0]
         if hides_waits and len(stages) > 2 and timelines["is_tied"].all():
             for one, other in zip(stages, [*stages[1:], stages[0]], strict=True):
-                pairs += _partners(one, other)
+                pairs += _partners(one, other, transfer_ns)
     one, other = np.array(pairs, np.int64).reshape(-1, 2).T
     return np.append(one, other), np.append(other, one)
 
 
-def _partners(one: Rows, other: Rows) -> Iterator[tuple[int, int]]:
-    """Pair the ops of two neighbours that overlap. The briefest overlap is one transfer."""
+def _partners(one: Rows, other: Rows, transfer_ns: int) -> Iterator[tuple[int, int]]:
+    """Pair the ops of two neighbours that overlap.
+
+    If one ends a transfer after the other came, they are sure partners. The rest pair up in turn.
+    """
     firsts = np.searchsorted(np.maximum.accumulate(other["end"]), one["start"], "right")
     counts = np.maximum(0, np.searchsorted(other["start"], one["end"]) - firsts)
     a, b = np.repeat(one, counts), other[spread(firsts, counts)]
-    overlap = np.minimum(a["end"], b["end"]) - np.maximum(a["start"], b["start"])
-    order = np.argsort(overlap, kind="stable")
+    met = np.maximum(a["start"], b["start"])
+    overlap = np.minimum(a["end"], b["end"]) - met
+    order = np.lexsort((met, np.minimum(overlap, transfer_ns)))
     order = order[overlap[order] > 0]
     taken: set[int] = set()
     for pair in zip(a["op"][order].tolist(), b["op"][order].tolist(), strict=True):

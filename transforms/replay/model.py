@@ -18,8 +18,8 @@ from rankhouse.transforms.replay.launches import find_launches
 from rankhouse.transforms.replay.nodes import Nodes
 from rankhouse.transforms.replay.scenario import Scenario, after
 
-# The most that replaying and pricing hold at one time, as benchmarks/replay.py measures it.
-BYTES_PER_NODE = 180
+# The most that replaying and pricing hold at one time, measured on 1,024 ranks.
+BYTES_PER_NODE = 170
 _NO_EDGE = -(2**60)
 _WEIGHTS_AT_ONCE = 4_000_000
 _NEGLIGIBLE_SHARE = 0.001

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import pytest
+from support.replay import REPLAY_RULES
 
 from rankhouse.transforms.engine.rule import all_rules
 from rankhouse.transforms.engine.settings import Settings
@@ -152,14 +153,6 @@ def computing(*milliseconds):
 
 def op_times(op_type, *milliseconds):
     return by_rank("total_ns", *(ms * MS for ms in milliseconds), op_type=op_type)
-
-
-def blamed(cause):
-    delays = {"delay_ns": 8 * MS, "stage_excess_ns": 16 * MS, "wait_caused_ns": 24 * MS}
-    return {
-        "runs": [{"steps": 2}],
-        "stragglers": [{"rank": 1, "stage": 1, "cause": cause} | delays],
-    }
 
 
 # The device works from 0 to 20 ms, on two streams, and then idles to the end at 100 ms.
@@ -535,18 +528,6 @@ CASES = {
         ),
         passes(communication_bandwidth=transfers(1, 16, 16, 16, 16)),
     ],
-    "stage_imbalance": [
-        fires(
-            "Stage 1 (ranks 1) computes 8.0 ms a step longer", 8 * MS, **blamed("stage_imbalance")
-        ),
-        passes(**blamed("compute")),
-    ],
-    "straggler": [
-        fires("Rank 1 computes 4.0 ms a step longer", 8 * MS, rank=1, **blamed("compute")),
-        fires("Rank 1 was not profiled", 8 * MS, rank=1, **blamed("not_profiled")),
-        passes(**blamed("stage_imbalance")),
-        passes(**blamed("waiting")),
-    ],
     "stream_synchronization": [
         # The device idles from 21 ms to the next launch at 31, but three waits free only 9 ms.
         fires("3 of 4 launches", 9 * MS, **DEVICE, host_calls=launches_and_waits(3)),
@@ -641,7 +622,7 @@ def test_rule_judges_and_prices_each_case(rule_results, name):
         assert bool(row.get("advice")) == (case.outcome == "fired")
 
 
-@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize("name", sorted(RULES.keys() - set(REPLAY_RULES)))
 def test_every_rule_has_a_case_that_fires_and_one_that_does_not(name):
     always_fires = name == "overall_summary"
     outcomes = {case.outcome for case in CASES[name]}
