@@ -45,17 +45,18 @@ TASK_SUMMARY = _view(
 REPEAT_STRAGGLERS = _view(
     Grain.WAREHOUSE,
     "repeat_stragglers",
-    "One row per device that was a steady straggler by its own compute or host, or on a host whose "
-    "ranks all straggled, over all jobs. Needs captures that name their host.",
-    ("host_id", "device_id"),
+    "One row per device that was a steady straggler, or on a host whose ranks all straggled, over "
+    "all jobs. Where no capture names the host, a row is one rank of one job.",
+    ("host_id", "device_id", "jobs", "rank"),
     text("host", "Name of the rank's host."),
     text("host_id", "The host's unique id, or else its name."),
     integer("device_id", "Number of the device in its host."),
-    integer("runs", "Runs that profiled the device."),
+    integer("runs", "Runs that it took part in."),
     integer("straggling_runs", "Runs in which it straggled."),
     integer("straggling_jobs", "Jobs in which it straggled."),
     integer("host_straggling_jobs", "Jobs in which any device of its host straggled."),
     Column("jobs", "VARCHAR[]", "Names of the jobs in which it straggled."),
     Column("causes", "VARCHAR[]", "The causes found."),
     integer("wait_caused_ns", "The wait that it caused in those runs."),
+    integer("rank", "The rank in its job, if the host is unknown."),
 )

@@ -55,7 +55,7 @@ def predict(db: DuckDBPyConnection, name: str, change: Change) -> Prediction:
     trusted = [outcome for outcome in outcomes if outcome.trusted]
     if not outcomes:
         raise RankhouseError(f"{job}@{run} has no complete step to replay")
-    if not trusted or 2 * len(trusted) < steps.attempted[run]:
+    if 2 * len(trusted) <= steps.attempted[run]:
         raise RankhouseError(f"the replay of {job}@{run} cannot be trusted. {_doubt(outcomes)}")
     if not is_any_chosen:
         raise RankhouseError("no kernel or op of a complete step fits all that is selected")

@@ -35,7 +35,7 @@ def test_each_cookbook_query_has_an_answer_in_the_demo(demo, question):
 
 def test_the_cookbook_names_the_demos_planted_faults(demo):
     stragglers = rows(demo, RECIPES["Who holds up the others, and on which machine?"])
-    assert [(row[0], row[3]) for row in stragglers] == [(5, "compute"), (2, "host")]
+    assert [(row[0], row[3]) for row in stragglers] == [(2, "host"), (5, "compute")]
     assert [row[:2] for row in rows(demo, RECIPES["Is a link slow?"])] == [(6, 7)]
 
 

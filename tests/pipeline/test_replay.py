@@ -181,7 +181,7 @@ def test_a_replay_that_lacks_a_rank_gives_a_bound(found):
 def test_a_replay_that_misses_the_step_says_so_and_prices_nothing(found):
     run = run_of("drifting")
     untrusted = rows(found, "SELECT reason FROM replays WHERE run = ? AND NOT trusted", run)
-    assert len(untrusted) > STEPS / 2 and "clocks drift" in untrusted[0][0]
+    assert len(untrusted) >= STEPS / 2 and "clocks drift" in untrusted[0][0]
     sql = "SELECT DISTINCT priced_by FROM findings WHERE run = ? AND cost_ns IS NOT NULL"
     assert rows(found, sql, run) == [("estimate",)]
     with pytest.raises(rankhouse.RankhouseError, match="cannot be trusted"):
@@ -241,7 +241,9 @@ def test_a_question_that_makes_no_sense_is_refused(found, arguments, status, say
 
 
 def test_each_rule_of_the_replay_fires_on_some_run_and_passes_on_another(found):
-    sql = "SELECT rule FROM checks WHERE outcome != 'skipped' GROUP BY 1 HAVING count(DISTINCT outcome) = 2"
+    sql = """
+        SELECT rule FROM checks WHERE outcome != 'skipped'
+        GROUP BY rule HAVING count(DISTINCT outcome) = 2"""
     assert {rule for (rule,) in rows(found, sql)} >= set(REPLAY_RULES)
 
 
@@ -253,3 +255,8 @@ def test_a_step_too_large_for_the_memory_is_replayed_once_there_is_more(tmp_path
     assert rows(tmp_path / "w", sql) == [(False, "its 12 kernels and ops need --memory 2GB")]
     load(tmp_path / "job", tmp_path / "w", memory="2GB")
     assert rows(tmp_path / "w", sql) == [(True, None)]
+
+
+def test_a_steady_rank_counts_as_a_repeat_even_without_the_name_of_its_host(found):
+    sql = "SELECT host, jobs, straggling_runs FROM repeat_stragglers WHERE rank = 1"
+    assert rows(found, sql) == [(None, ["job"], 2)]  # hidden, and all but one; not its one bad step

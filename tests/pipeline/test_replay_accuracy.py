@@ -103,7 +103,8 @@ def test_a_host_is_named_if_all_its_ranks_are_slow_and_counts_as_a_repeat(found)
 
 def test_the_schedules_own_share_is_that_of_the_planted_layout(found):
     sql = "SELECT run - 1, evidence FROM findings WHERE rule = 'pipeline_bubble'"
-    assert len(bubbles := rows(found, sql)) >= 3
+    bubbles = rows(found, sql)
+    assert len(bubbles) >= 3
     for seed, evidence in bubbles:
         job = planted(seed)[0]
         stages, passes = job.pipeline_stages, job.micro_batches * job.pipeline_chunks

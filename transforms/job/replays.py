@@ -56,7 +56,7 @@ def compute(
     rows = [
         {"run": run} | row
         for run, own in prices.items()
-        if 2 * own.steps >= steps.attempted[run]
+        if 2 * own.steps > steps.attempted[run]
         for row in own.rows()
     ]
     if rows:

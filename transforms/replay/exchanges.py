@@ -17,7 +17,7 @@ _NOTABLE_SHARE = 0.02
 
 
 def find_exchanges(nodes: Nodes, start: Rows, end: Rows) -> tuple[Rows, Rows]:
-    """Return pairs of ops, each in both directions. The times are those of the ops, on one clock."""
+    """Return pairs of ops, each in both directions. The times are the ops', on one clock."""
     chosen = np.flatnonzero(nodes.ops["may_have_two_partners"])
     node = nodes.ops["node"][chosen]
     timeline = nodes["timeline"][node]

@@ -69,6 +69,6 @@ def _host_waits(nodes: Nodes, is_starved: Rows, lag: Rows) -> Rows:
     may_have_waited |= np.arange(len(nodes)) - np.searchsorted(nodes["start"], issued) > _DEEP_QUEUE
     # Not every wait has a name. A launch that comes just as the device runs dry suggests one.
     idle = issued - (nodes["start"] - lag)
-    may_have_waited |= (gap > PROMPT_NS) & (-PROMPT_NS < idle) & (idle < gap // 5)
+    may_have_waited |= (gap > PROMPT_NS) & (idle > -PROMPT_NS) & (idle < gap // 5)
     may_have_waited |= is_starved & (idle < gap // 2) & (gap > _LONG_GAP * median_ns)
     return np.where(may_have_waited & follows_launch, np.maximum(1, gap - quick_ns), 0)

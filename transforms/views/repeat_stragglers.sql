@@ -1,31 +1,40 @@
--- repeat_stragglers: one row per device that straggled by its own compute or host.
+-- repeat_stragglers: one row per device that straggled. Without a host, a job's rank stands for it.
 -- A bad step counts only where every rank of the host had it.
-WITH seen AS (
+WITH hosted AS (
     SELECT
-        job, host,
-        coalesce(host_id, host) AS host_id,
-        device_id, cause, wait_caused_ns,
-        is_machine_fault(cause) AND (
-            coalesce(pattern, 'steady') = 'steady'
-            OR count(*) OVER on_host > 1
+        job, run, host, device_id, cause, wait_caused_ns,
+        coalesce(pattern, 'steady') AS pattern,
+        coalesce(host_id, host) AS machine,
+        CASE WHEN machine IS NULL THEN job END AS own_job,
+        CASE WHEN machine IS NULL THEN rank END AS own_rank
+    FROM stragglers
+    LEFT JOIN captures USING (job, run, rank)
+),
+
+seen AS (
+    SELECT
+        *,
+        is_culprit(cause) AND cause != 'unexplained' AND (
+            pattern = 'steady'
+            OR machine IS NOT NULL AND count(*) OVER on_host > 1
                 AND bool_and(is_machine_fault(cause) AND pattern = 'some_steps') OVER on_host
         ) AS straggled
-    FROM captures
-    JOIN stragglers USING (job, run, rank)
-    WHERE coalesce(host_id, host) IS NOT NULL AND status != 'failed'
-    WINDOW on_host AS (PARTITION BY job, run, coalesce(host_id, host))
+    FROM hosted
+    WINDOW on_host AS (PARTITION BY job, run, machine)
 ),
 
 hosts AS (
-    SELECT host_id, count(DISTINCT job) AS host_straggling_jobs
+    SELECT machine, count(DISTINCT job) AS host_straggling_jobs
     FROM seen
     WHERE straggled
-    GROUP BY host_id
+    GROUP BY machine
 )
 
 SELECT
     max(host) AS host,
-    host_id, device_id,
+    machine AS host_id,
+    max(device_id) AS device_id,
+    own_rank AS rank,
     count(*) AS runs,
     count(*) FILTER (straggled) AS straggling_runs,
     count(DISTINCT job) FILTER (straggled) AS straggling_jobs,
@@ -34,6 +43,6 @@ SELECT
     list_sort(list(DISTINCT cause) FILTER (straggled)) AS causes,
     sum(wait_caused_ns) FILTER (straggled) AS wait_caused_ns
 FROM seen
-JOIN hosts USING (host_id)
-GROUP BY host_id, device_id, host_straggling_jobs
+LEFT JOIN hosts USING (machine)
+GROUP BY machine, if(machine IS NULL, NULL, device_id), own_job, own_rank, host_straggling_jobs
 HAVING bool_or(straggled)
