@@ -7,8 +7,9 @@ need not end together, so matching by ends leaves waits inside what looks like t
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
-from rankhouse.transforms.engine.arrays import Rows, dense_ids, split_by, spread
+from rankhouse.transforms.engine.arrays import Rows, as_rows, dense_ids, split_by, spread
 from rankhouse.transforms.replay.nodes import Nodes
 
 _LONG_TRANSIT = 5  # times the quickest
@@ -22,12 +23,11 @@ def find_exchanges(nodes: Nodes, start: Rows, end: Rows) -> tuple[Rows, Rows]:
     node = nodes.ops["node"][chosen]
     timeline = nodes["timeline"][node]
     pipeline = dense_ids(nodes.step_of[timeline], nodes["stream"][node])
-    ops = np.rec.fromarrays(
-        (pipeline, timeline, chosen, start[chosen], end[chosen], nodes.ops["transit"][chosen]),
-        names="pipeline,timeline,op,start,end,transit",
-    )
-    pairs = []
-    for own in split_by(np.asarray(ops)[np.argsort(pipeline, kind="stable")], ["pipeline"]):
+    columns = {"pipeline": pipeline, "timeline": timeline, "op": chosen}
+    times = {"start": start[chosen], "end": end[chosen], "transit": nodes.ops["transit"][chosen]}
+    ops = as_rows(pa.table(columns | times))
+    pairs: list[tuple[int, int]] = []
+    for own in split_by(ops[np.argsort(pipeline, kind="stable")], ["pipeline"]):
         stages, timelines = split_by(own, ["timeline"]), nodes.timelines[own["timeline"]]
         transfer_ns = _LONG_TRANSIT * own["transit"].min() + _NOISE_NS
         beyond = np.maximum(0, own["transit"] - transfer_ns)

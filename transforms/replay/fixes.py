@@ -239,8 +239,8 @@ class _Fixer:
         is_hosts = ~self._nodes["has_launch"]
         if self._model.launches:
             is_hosts |= self._model.launches.is_starved
-        delays: Rows = np.maximum(0, self._lag - DEVICE_GAP_NS)
-        return delays * (is_hosts & self._timelines["has_kernels"][self._timeline])
+        is_hosts &= self._timelines["has_kernels"][self._timeline]
+        return np.where(is_hosts, np.maximum(0, self._lag - DEVICE_GAP_NS), 0)
 
 
 def _job_wide(**cuts: Cut) -> Scenario:

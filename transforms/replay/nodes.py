@@ -7,7 +7,7 @@ from functools import cached_property
 import duckdb
 import numpy as np
 
-from rankhouse.transforms.engine.arrays import Rows, split_by, starts_of_runs
+from rankhouse.transforms.engine.arrays import Rows, dense_ids, split_by, starts_of_runs
 
 # Small steps are replayed together up to this many nodes. Kernels are evened out within a batch.
 _BATCH_NODES = 250_000
@@ -68,7 +68,7 @@ class Nodes:
     @cached_property
     def step_of(self) -> Rows:
         """By timeline: the position of its step in the batch."""
-        return np.cumsum(starts_of_runs(self.timelines["step"])) - 1
+        return dense_ids(self.timelines["step"])
 
     @cached_property
     def is_kernel(self) -> Rows:
