@@ -58,6 +58,7 @@ def whatif(
     *,
     ranks: str | int | Iterable[int] | None = None,
     op_type: str | Iterable[str] | None = None,
+    module: str | Iterable[str] | None = None,
     role: str | Iterable[str] | None = None,
     speedup: float | None = None,
     even: bool = False,
@@ -69,7 +70,8 @@ def whatif(
     """
     from rankhouse.prediction.predict import predict
 
-    selection = parse_ranks(ranks), parse_names(op_type, "op type"), parse_names(role, "role")
-    change = Change(*selection, speedup, even, no_host_delay)
+    kinds = map(parse_names, (op_type, module, role), ("op type", "module", "role"))
+    op_types, modules, roles = kinds
+    change = Change(parse_ranks(ranks), op_types, modules, roles, speedup, even, no_host_delay)
     with connect(warehouse) as db:
         return predict(db, job, change)

@@ -20,3 +20,8 @@ def duration(ns: float, sign: str = "") -> str:
 
 def percent(share: float, sign: str = "") -> str:
     return f"{share:{sign}z.{2 if 0 < abs(share) < 0.001 else 1}%}"
+
+
+def size(size_bytes: float) -> str:
+    unit, name = (2**30, "GiB") if abs(size_bytes) >= 2**30 else (2**20, "MiB")
+    return f"{size_bytes / unit:,.1f} {name}"

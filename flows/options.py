@@ -98,6 +98,12 @@ class IngestOptions:
         "share of empty batches below which the channel is blamed; remembered (at first 0.95)",
         type=float,
     )
+    step_marker: str | None = _flag(
+        _COMPUTING,
+        "NAME",
+        "the range, op or kernel that occurs once in each step, for captures without step marks; "
+        'remembered, and "" forgets it',
+    )
     settle: str | float | None = _flag(
         ("serve",),
         "DURATION",
@@ -164,6 +170,7 @@ class IngestOptions:
             remembered, **{n: value for n, value in given.items() if value is not None}
         )
         settings = replace(settings, peak_tflops=settings.peak_tflops or None)
+        settings = replace(settings, step_marker=(settings.step_marker or "").strip() or None)
         if self.rules is not None:
             settings = replace(settings, rules_folder=str(self.rules) or None, own_rules={})
         # A remembered folder is read again, so that edits count. If it is gone, its text is kept.

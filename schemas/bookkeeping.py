@@ -36,6 +36,7 @@ _RESULT = (
     *(_RULE, _OUTCOME, _REASON, _TITLE, _EVIDENCE, _ADVICE),
     flag("broken", "The rule's header is wrong, or its SQL failed."),
     integer("cost_ns", "Time lost over all steps."),
+    text("_priority", "For a finding that costs no time, and matters all the same."),
 )
 
 CAPTURE_FACTS = _in_manifest(
@@ -115,7 +116,7 @@ FINDINGS = _per_job(
     text(
         "priority",
         "`high` from 5% of the step, `medium` from 3%, else `low`. Where findings hide each other, "
-        "the first to fix goes by together_ns.",
+        "the first to fix goes by together_ns. A leak and a nearly full memory are `medium`.",
     ),
     integer("cost_ns", "What fixing it alone gives back in a mean step; NULL if that is unknown."),
     *(_EVIDENCE, _ADVICE, _TITLE),

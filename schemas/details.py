@@ -18,6 +18,13 @@ _IDLE_CAUSE = text(
     "50 us; else unexplained.",
 )
 
+_MODULE = text(
+    "module",
+    "Path of modules, outermost first, with `/` between. A backward kernel has that of its forward "
+    "op. NULL outside all modules, or without with_stack.",
+)
+_DIRECTION = text("direction", "`forward`, `backward`, `optimizer`, or NULL for other work.")
+
 TASKS = _detail(
     "tasks",
     "One row per task of the device: kernels, copies, events, communication pieces and their "
@@ -63,7 +70,7 @@ KERNEL_DETAILS = _detail(
     c.TASK_KEY,
     c.CONNECTION_ID,
     integer("launch_ns", "Start of the host call that launched it."),
-    text("framework_op", "The framework op that dispatched it, such as aten::addmm."),
+    text("framework_op", "The innermost framework op around its launch, such as aten::addmm."),
     *COUNTERS,
     text(
         "op_class",
@@ -74,6 +81,36 @@ KERNEL_DETAILS = _detail(
         "impossible_counters",
         "Its core time is over twice its duration, or its cube utilisation over 2.",
     ),
+    _MODULE,
+    _DIRECTION,
+    text("source_line", "The innermost frame outside the framework's packages. Needs with_stack."),
+    real("flops", "Of a matmul, convolution or attention, from its shapes."),
+    integer("tensor_bytes", "Size of its inputs and outputs. A GPU trace has only the inputs."),
+)
+
+MODULE_TIME = _detail(
+    "module_time",
+    "One row per module and direction. A kernel counts for its innermost module only, so the rows "
+    "add up to all compute kernels.",
+    ("module", "direction"),
+    _MODULE,
+    _DIRECTION,
+    integer("kernels", "Compute kernels."),
+    c.TOTAL,
+)
+
+RANGE_TIME = _detail(
+    "range_time",
+    "One row per name of a range that the user's code or a library marked. Ranges nest, so do not "
+    "add them up.",
+    ("name", "source"),
+    text("name", "Name of the range."),
+    text("source", "`mstx` or `record_function`."),
+    c.CALLS,
+    integer("host_ns", "Their summed length on the host."),
+    integer("kernels", "Compute kernels that any thread launched within them."),
+    integer("computing_ns", "The summed length of those kernels."),
+    integer("communication_ns", "That of the communication ops launched within them."),
 )
 
 COMMUNICATION_PIECES = _detail(
@@ -220,10 +257,12 @@ STEPS = _detail(
     Column(
         "source",
         "VARCHAR",
-        "`marked` by the framework, an `iteration` of a graph, or taken from the rank's `peers`.",
+        "`marked` by the framework, an `iteration` of a graph, taken from the rank's `peers`, "
+        "`named` by --step-marker, `annotated` by a server, or `inferred` from the kernels.",
         default="'marked'",
     ),
     c.COMPLETE,
+    text("phase", "In serving, `prefill`, `decode` or `mixed`; otherwise NULL."),
 )
 
 STEP_BREAKDOWN = _detail(
@@ -298,6 +337,17 @@ MEMORY_PEAKS = _detail(
     integer("time_ns", "When allocation, or else reservation, first reached its peak."),
 )
 
+MEMORY_AT_PEAK = _detail(
+    "memory_at_peak",
+    "One row per op and module: what it holds at the peak of the framework's allocator. The rows add "
+    "up to that peak.",
+    ("name", "module"),
+    text("name", "The op that allocated it; NULL for what predates the capture."),
+    _MODULE,
+    integer("blocks", "Number of blocks; NULL for what predates the capture."),
+    integer("size_bytes", "Their size."),
+)
+
 HARDWARE = _detail(
     "hardware",
     "One row per capture: the device's cores and peak speed, as recorded or as estimated.",
@@ -305,8 +355,12 @@ HARDWARE = _detail(
     integer("cube_cores", "Number of cube cores."),
     integer("vector_cores", "Number of vector cores; NULL unless recorded or implied by the chip."),
     integer("mhz", "Nominal frequency."),
-    real("peak_tflops", "FP16 peak: cube cores x frequency x 8192, in 10^12 a second."),
+    real("peak_tflops", "FP16 peak in 10^12 a second: cube cores x frequency x 8192, or a GPU's."),
     text("source", "Where the peak comes from: `setting`, `device_info` or `estimate`."),
+    integer("memory_gb_per_s", "Bandwidth of its memory, as assumed for its model."),
+    integer(
+        "memory_bytes", "Size of its memory. An NPU's is assumed from its cores and frequency."
+    ),
 )
 
 MFU = _detail(
@@ -315,7 +369,7 @@ MFU = _detail(
     "no formula count as no FLOPs, so read step_mfu beside covered_share.",
     ("step",),
     c.STEP,
-    real("flops", "FLOPs of the matmul and attention kernels."),
+    real("flops", "FLOPs of the matmul, convolution and attention kernels."),
     real("matmul_flops", "FLOPs of the matmul kernels."),
     real("attention_flops", "An estimate: shapes show neither the layout nor the mask mode."),
     integer("matmul_ns", "Time in the matmul kernels counted."),

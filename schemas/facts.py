@@ -54,6 +54,7 @@ class CaptureFacts:
     cube_cores: int | None = _fact("Cube cores of the device.", public=False)
     vector_cores: int | None = _fact("Vector cores of the device.", public=False)
     mhz: int | None = _fact("Nominal frequency of the cores.", public=False)
+    memory_bytes: int | None = _fact("Size of the device's memory.", public=False)
     session_start_ns: int | None = _fact("When profiling began.", public=False)
     session_end_ns: int | None = _fact("When profiling ended.", public=False)
     listed_from_ns: int | None = _fact("task_summary omits tasks that ended earlier.", public=False)

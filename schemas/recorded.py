@@ -56,7 +56,7 @@ FRAMEWORK_LINKS = _recorded(
 
 CALL_STACKS = _recorded(
     "call_stacks",
-    "One row per frame of a Python stack. Needs with_stack and the profiler database.",
+    "One row per frame of a Python stack. Needs with_stack.",
     ("call_stack_id", "depth"),
     _CALL_STACK_ID,
     integer("depth", "Position in the stack, from 0."),

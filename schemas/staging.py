@@ -63,6 +63,26 @@ DOUBTS = _per_capture(
     flag("is_loss", "Much of the capture is missing, which makes it `partial`."),
 )
 
+ATTRIBUTIONS = _per_capture(
+    "_attributions",
+    "One row per dispatch of device work, and per allocation of a block that is alive at the peak.",
+    ("time_ns", "connection_id"),
+    integer("connection_id", "NULL for an allocation."),
+    c.TIME,
+    *(
+        text(name, "As in kernel_details.")
+        for name in ("torch_op", "module", "direction", "source_line")
+    ),
+)
+
+USER_RANGES = _per_capture(
+    "_user_ranges",
+    "One row per `record_function` range.",
+    ("start_ns", "name"),
+    text("name", "Name of the range."),
+    *c.EXTENT,
+)
+
 RUN_ASSIGNMENTS = Table(
     Stage.JOB,
     Grain.CAPTURE,
@@ -113,8 +133,8 @@ _STEP_LOAN = (
     c.STEP,
     integer("start_ns", "Work that starts on the device from now on is in the step."),
     integer("end_ns", "Work that starts after this is not."),
-    integer("preparing_ns", "The lender's."),
-    integer("host_ns", "The lender's length on the host, if it has one."),
+    integer("preparing_ns", "Before its first kernel."),
+    integer("host_ns", "Its length on the host, if that is known."),
 )
 
 LENT_STEPS = Table(
@@ -133,4 +153,12 @@ BORROWED_STEPS = Table(
     "The rows of _lent_steps that a capture's tables were made with. Kept in the manifest.",
     ("step",),
     *_STEP_LOAN,
+)
+
+INFERRED_STEPS = _per_capture(
+    "_inferred_steps",
+    "One row per step of a capture that marks none and borrows none.",
+    ("step",),
+    *_STEP_LOAN,
+    text("source", "As in steps."),
 )

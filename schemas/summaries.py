@@ -192,6 +192,17 @@ STRAGGLERS = _of_run(
     text("pattern", "`steady`, `some_steps`, or `rotating`: the delay moves from rank to rank."),
 )
 
+PHASE_STATISTICS = _of_run(
+    "phase_statistics",
+    "One row per phase of a serving run. Pauses between requests are in no step.",
+    ("phase",),
+    text("phase", "`prefill`, `decode` or `mixed`."),
+    integer("steps", "Complete steps in this phase."),
+    real("median_ns", "Their median length, each on its slowest rank."),
+    real("p99_ns", "Their 99th percentile, interpolated linearly."),
+    real("idle_share", "Share of their time in which the device idled, 0 to 1."),
+)
+
 FOPS_BALANCE = _of_run(
     "fops_balance",
     "One row per iteration, over the ranks of a run: operations and how evenly they are spread.",

@@ -35,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="exit with status 1 if the step time grew by more than this",
     )
     parser.add_argument(
+        "--phase",
+        choices=("prefill", "decode", "mixed"),
+        help="of a server, compare these steps (default: the commonest kind that both runs have)",
+    )
+    parser.add_argument(
         "--format", choices=("text", "json"), default="text", help="json lists every op"
     )
 
@@ -53,7 +58,7 @@ def run(options: argparse.Namespace) -> Status:
     from rankhouse.compare import compare
 
     with reading(options.warehouse) as db:
-        comparison = compare(db, options.base, options.new)
+        comparison = compare(db, options.base, options.new, options.phase)
     if options.format == "json":
         print(json.dumps(asdict(comparison), indent=2))
     else:

@@ -13,7 +13,7 @@ from rankhouse.api import connect, whatif
 from rankhouse.cli.ingest import say_problems
 from rankhouse.cli.options import Status
 from rankhouse.cli.output import print_table, progress_bars, say, warehouse_flag
-from rankhouse.cli.status import show_findings, show_jobs
+from rankhouse.cli.status import show_findings, show_jobs, show_phases
 from rankhouse.flows.dispatch import dispatch
 from rankhouse.flows.options import IngestOptions
 from rankhouse.formatting import duration
@@ -41,6 +41,7 @@ def run(options: argparse.Namespace) -> Status:
         show_jobs(db)
         show_findings(db, "demo-llm", "demo-llm, planted with two slow ranks and a slow link:")
         show_findings(db, "demo-mindspore", "demo-mindspore, planted with a starved input queue:")
+        show_phases(db, "demo-serving", "demo-serving, a server that marks no steps:")
     _show_fixes(root)
     where = warehouse_flag(options.warehouse)
     say(
@@ -85,4 +86,5 @@ def generate_profiles(profiles: Path) -> None:
     synthetic.write_cluster(unfinished / "demo-llm", faulty)
     synthetic.write_msprof_cluster(unfinished / "demo-fops", ranks=4, load={3: 1.4})
     synthetic.write_data_pipeline(unfinished / "demo-mindspore", ranks=2, starved=(1,))
+    synthetic.write_server(unfinished / "demo-serving", synthetic.Server())
     unfinished.rename(profiles)

@@ -48,6 +48,12 @@ _RUNS = f"""
         round(free_ns / 1e6, 1) AS free, round(100 * step_mfu, 1) AS "MFU %"
     FROM runs WHERE job = $job ORDER BY start_ns, run
 """
+_PHASES = """
+    SELECT
+        run, phase, steps, round(median_ns / 1e6, 1) AS "median ms", round(p99_ns / 1e6, 1) AS "p99 ms",
+        round(100 * idle_share, 1) AS "idle %"
+    FROM phase_statistics WHERE job = $job ORDER BY run, steps DESC, phase
+"""
 _CAPTURES = """
     SELECT
         run, rank, device_id AS device, host, status, format, level, kernels,
@@ -91,6 +97,7 @@ def run(options: argparse.Namespace) -> Status:
         else:
             require_job(db, options.job)
             _show(db, _RUNS, "", options.job)
+            show_phases(db, options.job, "Phases")
             _show(db, _CAPTURES, "Captures", options.job)
             _show(db, _PROBLEMS, "Problems", options.job)
             show_findings(db, options.job, "Findings of high and medium priority")
@@ -105,6 +112,10 @@ def show_jobs(db: "DuckDBPyConnection") -> bool:
 
 def show_findings(db: "DuckDBPyConnection", job: str, title: str) -> None:
     _show(db, _FINDINGS, title, job)
+
+
+def show_phases(db: "DuckDBPyConnection", job: str, title: str) -> None:
+    _show(db, _PHASES, title, job)
 
 
 def _show(db: "DuckDBPyConnection", query: str, title: str, job: str | None = None) -> bool:

@@ -25,6 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="change only the kernels or ops of this type; may be repeated",
     )
     parser.add_argument(
+        "--module",
+        action="append",
+        metavar="MODULE",
+        help="change only the kernels in this module, such as Linear_3 or Linear; may be repeated",
+    )
+    parser.add_argument(
         "--role",
         action="append",
         metavar="ROLE",
@@ -51,6 +57,7 @@ def run(options: argparse.Namespace) -> Status:
     change = Change(
         parse_ranks(options.ranks),
         parse_names(options.op_type, "op type"),
+        parse_names(options.module, "module"),
         parse_names(options.role, "role"),
         options.speedup,
         options.even,

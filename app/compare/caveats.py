@@ -22,8 +22,10 @@ def of_two_vendors(base: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     return ("ascend" in base["vendor"]) != ("ascend" in new["vendor"])
 
 
-def caveats(base: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    """Yield a warning for each difference. Each argument is the row that run.sql gives."""
+def caveats(base: Mapping[str, Any], new: Mapping[str, Any], phase: str | None) -> Iterator[str]:
+    """Yield a warning for each difference. Each run is the row that run.sql gives."""
+    if phase and len({*base["phases"], *new["phases"]}) > 1:
+        yield f"only {phase} steps are compared; --phase chooses another kind"
     if by_class := of_two_vendors(base, new):
         yield "an NPU and a GPU name their kernels differently, so kernels are matched by class"
     for setting, consequence in _SETTINGS.items():

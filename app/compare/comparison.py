@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 from rankhouse.compare.caveats import caveats, of_two_vendors
 from rankhouse.formatting import STEP_PARTS
 from rankhouse.lookup import find_run, records
-from rankhouse.schemas.errors import RankhouseError
+from rankhouse.schemas.errors import RankhouseError, unknown
 
 
 class _Key(NamedTuple):
@@ -73,13 +73,18 @@ class Comparison:
     parts: list[Change]
     op_types: list[OpChange]
     ops: list[OpChange]
+    phase: str | None
 
 
-def compare(db: DuckDBPyConnection, base_name: str, new_name: str) -> Comparison:
-    """Compare two runs, each named as JOB or JOB@RUN."""
+def compare(
+    db: DuckDBPyConnection, base_name: str, new_name: str, phase: str | None = None
+) -> Comparison:
+    """Compare two runs, each named as JOB or JOB@RUN. Servers are compared in one phase."""
     runs = [_describe(db, base_name), _describe(db, new_name)]
     by_class = of_two_vendors(*runs)
+    phase = _common_phase(*runs, phase)
     matching = {
+        "phase": phase,
         "by_class": by_class,
         "by_type": all(run["has_types"] for run in runs),
         "by_shape": all(run["has_shapes"] for run in runs) and not by_class,
@@ -111,13 +116,25 @@ def compare(db: DuckDBPyConnection, base_name: str, new_name: str) -> Comparison
     return Comparison(
         base=base_side,
         new=new_side,
-        warnings=list(caveats(*runs)),
+        warnings=list(caveats(*runs, phase)),
         change_percent=100 * step.change_ns / step.base_ns,
         step=step,
         parts=[part(column, name) for column, name in STEP_PARTS.items()],
         op_types=[changes[key] for key in largest_first if key.whole_type],
         ops=[changes[key] for key in largest_first if not key.whole_type],
+        phase=phase,
     )
+
+
+def _common_phase(base: dict[str, Any], new: dict[str, Any], wanted: str | None) -> str | None:
+    """Without a wish, take the base's commonest phase that both runs have."""
+    common: list[str] = [phase for phase in base["phases"] if phase in new["phases"]]
+    if wanted and wanted not in common:
+        raise unknown(f"phase {wanted} in both runs", common)
+    if base["phases"] and new["phases"] and not common:
+        was, now = (" and ".join(run["phases"]) for run in (base, new))
+        raise RankhouseError(f"the runs have no phase in common: BASE has {was}, and NEW {now}")
+    return wanted or next(iter(common), None)
 
 
 def _query(db: DuckDBPyConnection, name: str, **parameters: Any) -> list[dict[str, Any]]:
@@ -136,7 +153,7 @@ def _describe(db: DuckDBPyConnection, name: str) -> dict[str, Any]:
 
 
 def _costs(
-    db: DuckDBPyConnection, run: dict[str, Any], matching: dict[str, bool]
+    db: DuckDBPyConnection, run: dict[str, Any], matching: dict[str, Any]
 ) -> dict[_Key, _Cost]:
     return {
         _Key(*(row[field] for field in _Key._fields)): _Cost(

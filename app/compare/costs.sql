@@ -4,7 +4,9 @@ WITH counted_steps AS (
     SELECT step_breakdown.*, coalesce(stage, 0) AS stage
     FROM step_breakdown
     LEFT JOIN stragglers USING (job, run, rank)
-    WHERE job = $job AND run = $run AND complete
+    WHERE job = $job AND run = $run AND complete AND (
+        $phase IS NULL OR (capture, step) IN (SELECT (capture, step) FROM steps WHERE job = $job AND phase = $phase)
+    )
 ),
 
 parts AS (

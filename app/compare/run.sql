@@ -32,6 +32,10 @@ SELECT
     job, run, ranks_loaded, ranks_expected, steps, step_ns, settings.*, marks.*,
     (SELECT coalesce(bool_and(typed), true) FROM shapes) AS has_types,
     (SELECT coalesce(bool_and(described), true) FROM shapes) AS has_shapes,
-    (SELECT count(role) > 0 FROM communication_groups WHERE job = $job AND run = $run) AS has_roles
+    (SELECT count(role) > 0 FROM communication_groups WHERE job = $job AND run = $run) AS has_roles,
+    (
+        SELECT coalesce(list(phase ORDER BY steps DESC, phase), []) FROM phase_statistics
+        WHERE job = $job AND run = $run
+    ) AS phases
 FROM runs, settings, marks
 WHERE job = $job AND run = $run

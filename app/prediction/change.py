@@ -25,10 +25,11 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Change:
-    """The first three fields select what changes. If they are empty, everything does."""
+    """The first four fields select what changes. If they are empty, everything does."""
 
     ranks: tuple[int, ...]
     op_types: tuple[str, ...]
+    modules: tuple[str, ...]
     roles: tuple[str, ...]
     speedup: float | None
     even: bool
@@ -38,8 +39,8 @@ class Change:
         if self.speedup is not None and not self.speedup >= 0.001:
             raise UsageError(f"--speedup is a factor from 0.001, such as 1.5, not {self.speedup:g}")
         changes_work = self.speedup is not None or self.even
-        if (self.op_types or self.roles) and not changes_work:
-            raise UsageError("--op-type and --role only select: add --speedup or --even")
+        if (self.op_types or self.modules or self.roles) and not changes_work:
+            raise UsageError("--op-type, --module and --role only select: add --speedup or --even")
         if self.ranks and not (changes_work or self.no_host_delay):
             raise UsageError("--ranks only selects: add --speedup, --even or --no-host-delay")
 

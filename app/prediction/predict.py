@@ -76,7 +76,7 @@ def predict(db: DuckDBPyConnection, name: str, change: Change) -> Prediction:
 def _show_only(db: DuckDBPyConnection, job: str, run: int) -> None:
     """Make the tables look as they do to an ingest of this run alone, with the replay's helpers."""
     created: set[str] = set()
-    for name in creation_order(["_replay_nodes", "runs", "stragglers"], created):
+    for name in creation_order(["_replay_nodes", "module_time", "runs", "stragglers"], created):
         created.add(name)
         if table := TABLES.get(name):
             db.execute(

@@ -31,15 +31,31 @@ def on_chosen_ranks(db: DuckDBPyConnection, change: Change) -> str:
 
 
 def of_chosen_kind(db: DuckDBPyConnection, change: Change) -> str | None:
-    """Return a condition on `_replay_nodes`, or None if no op type or role is named."""
+    """Return a condition on `_replay_nodes`, or None if no op type, module or role is named."""
     conditions = []
     if change.op_types:
         named = _spelt(change.op_types, _column(db, _OP_TYPES), "op type")
         conditions.append(f"coalesce(op_type, name) IN ({named})")
+    if change.modules:
+        paths = _column(db, "SELECT DISTINCT module FROM module_time ORDER BY 1")
+        named = ", ".join(literal(path) for name in change.modules for path in _below(name, paths))
+        # An op that a module starts has its place in a collective of many, so only kernels count.
+        conditions.append(f"module IN ({named}) AND NOT is_op")
     if change.roles:
         named = _spelt(change.roles, _column(db, _ROLES), "role")
         conditions.append(f"is_op AND NOT is_fused AND coalesce(role, 'unknown') IN ({named})")
     return " AND ".join(conditions) or None
+
+
+def _below(name: str, paths: Sequence[str]) -> list[str]:
+    """Return the paths in or below a module. A class without its number means all of that class."""
+    if not paths:
+        raise RankhouseError("the run's kernels have no modules: profile with with_stack=True")
+    parts = (rf"{re.escape(part)}(_\d+)?" for part in name.strip("/").split("/"))
+    pattern = re.compile(f"(^|/){'/'.join(parts)}(/|$)", re.IGNORECASE)
+    if not (found := [path for path in paths if pattern.search(path)]):
+        raise unknown(f"module {name!r} in the run", dict.fromkeys(p.split("/")[-1] for p in paths))
+    return found
 
 
 def _column(db: DuckDBPyConnection, query: str) -> list[str]:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from rankhouse.flows.wording import name_ranks
-from rankhouse.formatting import STEP_PARTS, duration, percent
+from rankhouse.formatting import STEP_PARTS, duration, percent, size
 from rankhouse.lookup import find_run
 from rankhouse.report.charts import MOST_BARS, PART_COLOURS, charts
 from rankhouse.report.facts import read_facts
@@ -43,6 +43,7 @@ def _environment() -> Environment:
         "duration": _blank_if_none(duration),
         "percent": _blank_if_none(percent),
         "number": _blank_if_none(lambda number, decimals=0: f"{number:,.{decimals}f}"),
+        "size": size,
         "ranks": name_ranks,
     }
     environment.globals |= {

@@ -30,6 +30,7 @@ def verdict(facts: Facts) -> list[str]:
         return ["No capture of this run could be loaded. The errors below say why."]
     return [
         *_step(run),
+        *_phases(facts["phases"]),
         *_critical_path(run),
         *_stragglers(facts["imbalances"]),
         *_imbalances(run, facts),
@@ -61,6 +62,12 @@ def _step(run: Row) -> Iterator[str]:
         )
     if computing + exposed > 1.01:
         yield "That is over 100% because the host ends its steps ahead of the device."
+
+
+def _phases(phases: list[Row]) -> Iterator[str]:
+    if phases:
+        medians = ", ".join(f"{each['phase']} {duration(each['median_ns'])}" for each in phases)
+        yield f"This is a server. Its median step is, by phase: {medians}."
 
 
 def _critical_path(run: Row) -> Iterator[str]:

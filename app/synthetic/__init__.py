@@ -11,6 +11,7 @@ from .capture import write_cluster
 from .cluster import Cluster
 from .data_pipeline import write_data_pipeline
 from .msprof import write_msprof_cluster
+from .serving import Iteration, Server, write_server
 from .simulation import simulate, step_lengths_ns
 from .timeline import (
     CommunicationOp,
@@ -32,11 +33,13 @@ __all__ = [
     "DeviceTask",
     "Group",
     "HostCall",
+    "Iteration",
     "Kernel",
     "MemoryBlock",
     "MemoryUse",
     "Piece",
     "RankTimeline",
+    "Server",
     "Step",
     "simulate",
     "simulate_captures",
@@ -44,4 +47,5 @@ __all__ = [
     "write_cluster",
     "write_data_pipeline",
     "write_msprof_cluster",
+    "write_server",
 ]

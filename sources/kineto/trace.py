@@ -81,11 +81,13 @@ class Trace:
         facts, members = self._reading.facts, self._events.members
         if (rank := as_number(self._distributed.get("rank"))) is not None:
             facts.rank = rank  # it outweighs the file's name
-        chip = self._chip()
+        device = self._device_properties()
+        chip = as_text(device.get("name"))
         facts.offer(
             format="kineto",
             vendor=self._vendor(chip or ""),
             chip=chip,
+            memory_bytes=as_number(device.get("totalGlobalMem")) or None,
             device_id=self._device,
             host=as_text(members.get("host_name")),
             world_size=as_number(self._distributed.get("world_size")) or None,
@@ -93,13 +95,13 @@ class Trace:
             **{n: self._overview[n] for n in ("with_stack", "record_shapes", "profile_memory")},
         )
 
-    def _chip(self) -> str | None:
+    def _device_properties(self) -> dict[str, Any]:
         """On ROCm the kernels' device numbers count the CPUs too, so any listed GPU may serve."""
         members = self._events.members
         listed = members.get("deviceProperties") or members.get("computeProperties")
         devices = [d for d in listed if isinstance(d, dict)] if isinstance(listed, list) else []
         devices.sort(key=lambda device: device.get("id") != self._device)
-        return as_text(devices[0].get("name")) if devices else None
+        return devices[0] if devices else {}
 
     def _vendor(self, chip: str) -> str | None:
         members = self._events.members

@@ -10,7 +10,7 @@ stated_ranges AS (
     ASOF JOIN ranges ON kernel.capture = ranges.capture AND kernel.start_ns >= ranges.start_ns
     WHERE kernel.start_ns < ranges.end_ns AND ranges.flops > 0
     GROUP BY ranges.capture, ranges.start_ns, ranges.flops
-    HAVING count(coalesce(matmul_flops, attention_flops)) = 0
+    HAVING count(coalesce(matmul_flops, attention_flops, other_flops)) = 0
 ),
 
 stated AS (
@@ -25,9 +25,10 @@ per_step AS (
         bool_or(has_shapes) AS has_shapes,
         coalesce(sum(matmul_flops), 0) AS matmul_flops,
         coalesce(sum(attention_flops), 0) AS attention_flops,
+        coalesce(sum(other_flops), 0) AS other_flops,
         sum(matmul_flops / peak_factor) AS matmul_load,
         sum(duration_ns) FILTER (matmul_flops IS NOT NULL) AS matmul_ns,
-        sum(duration_ns) FILTER (coalesce(matmul_flops, attention_flops) IS NOT NULL) AS covered_ns,
+        sum(duration_ns) FILTER (coalesce(matmul_flops, attention_flops, other_flops) IS NOT NULL) AS covered_ns,
         sum(duration_ns) AS kernel_ns
     FROM kernels
     GROUP BY ALL
@@ -35,7 +36,7 @@ per_step AS (
 
 SELECT
     per_step.*,
-    matmul_flops + attention_flops + coalesce(stated_flops, 0) AS flops,
+    matmul_flops + attention_flops + other_flops + coalesce(stated_flops, 0) AS flops,
     matmul_load / nullif(matmul_ns * peak_tflops * 1000, 0) AS matmul_mfu,
     (flops - matmul_flops + coalesce(matmul_load, 0)) / nullif(step_ns * peak_tflops * 1000, 0)
         AS step_mfu,

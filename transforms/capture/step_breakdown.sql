@@ -73,11 +73,11 @@ with_host_times AS (
         FROM _step_marks
         GROUP BY ALL
     ) AS marked USING (capture, step)
-    LEFT JOIN _borrowed_steps AS borrowed USING (capture, step)
+    LEFT JOIN _given_steps AS borrowed USING (capture, step)
     LEFT JOIN (SELECT capture, step, max(preparing_ns) AS preparing_ns FROM _vendor_steps GROUP BY ALL)
         AS vendor USING (capture, step)
     -- The vendor's figures win over those from communication ops alone.
-    QUALIFY row_number() OVER (PARTITION BY capture, step ORDER BY source DESC) = 1
+    QUALIFY row_number() OVER (PARTITION BY capture, step ORDER BY parts.source DESC) = 1
 ),
 
 -- Without marks, a step ends where the vendor's preparing time says that the next one began.

@@ -8,17 +8,15 @@ WITH spans AS (
         capture, step,
         min(start_ns),
         max(end_ns) - min(start_ns),
-        CASE
-            WHEN capture IN (SELECT capture FROM _borrowed_steps) THEN 'peers'
-            WHEN bool_or(iteration_id = step) THEN 'iteration'
-            ELSE 'marked'
-        END
+        coalesce(any_value(source), if(bool_or(iteration_id = step), 'iteration', 'marked'))
     FROM kernel_details
     ANTI JOIN _step_marks USING (capture, step)
+    LEFT JOIN (SELECT DISTINCT capture, source FROM _given_steps) USING (capture)
     WHERE step >= 0
     GROUP BY capture, step
 )
 
-SELECT spans.*, reason IS NULL AS complete
+SELECT spans.*, phase, reason IS NULL AS complete
 FROM spans
 LEFT JOIN _incomplete_steps USING (capture, step)
+LEFT JOIN _step_phases USING (capture, step)

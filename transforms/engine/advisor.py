@@ -12,6 +12,7 @@ from rankhouse.schemas import TABLES
 from rankhouse.schemas.arrow import from_records
 from rankhouse.schemas.errors import DISK_FULL
 from rankhouse.schemas.model import Grain, Table
+from rankhouse.transforms.engine.missing_inputs import how_to_record
 from rankhouse.transforms.engine.rule import SCOPES, Rule, Scope, all_rules
 from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.engine.sql_text import literal
@@ -150,7 +151,7 @@ class _Advisor:
         if len(members) < rule.least_ranks:
             return f"needs at least {rule.least_ranks} ranks in the run"
         lacking = [need for need in rule.needs if unit not in self._units_with[need]]
-        return f"no data in {', '.join(lacking)}" if lacking else None
+        return how_to_record(lacking) if lacking else None
 
     def _why_not_for(self, rule: Rule, capture: Row) -> str | None:
         """Say why the rule is not meant for this capture. Only the vendor must be known."""
@@ -229,4 +230,5 @@ _OPTIONAL_COLUMNS: dict[str, Callable[[Any], Any]] = {
     "skipped": str,
     "_ranks": list,
     "_fix": str,
+    "_priority": str,
 }

@@ -21,7 +21,7 @@ from rankhouse.transforms.engine.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 # The Python that turns the rows of rules into results. A change to it changes those tables.
-ADVISOR_FILES = (ROOT / "engine/advisor.py", ROOT / "engine/rule.py")
+ADVISOR_FILES = tuple(ROOT / f"engine/{name}.py" for name in ("advisor", "missing_inputs", "rule"))
 ADVISOR_INPUTS = ("version_key", "_incomplete_steps")
 _FOLDERS = ("staging", "capture", "job", "views", "macros")
 _LIBRARY = re.compile(r"^from rankhouse\.transforms\.(?!engine)(\w+)", re.MULTILINE)

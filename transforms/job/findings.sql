@@ -42,7 +42,7 @@ judged AS (
 
 SELECT
     run, rank, ranks, rule, title, advice, cost_ns,
-    CASE WHEN percent >= 5 THEN 'high' WHEN percent >= 3 THEN 'medium' ELSE 'low' END AS priority,
+    CASE WHEN percent >= 5 THEN 'high' WHEN percent >= 3 THEN 'medium' ELSE coalesce(_priority, 'low') END AS priority,
     CASE
         WHEN saving_ns IS NOT NULL THEN if(run IN (FROM whole_runs), 'replay', 'bound')
         WHEN cost_ns IS NOT NULL THEN 'estimate'

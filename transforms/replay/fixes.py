@@ -51,12 +51,13 @@ class _Fixer:
             # Its neighbours in a pipeline wait for it too.
             scenario = _job_wide(unseen_wait=waits, transit=self._waits_without_partner())
             yield Fix("absent ranks", scenario, is_imbalance=True)
-        # Rules may claim the same time, so each is measured against the step as it was.
+        # Rules may claim the same time, so none takes from another.
         ruled = [
             Fix(name, self._without_spans(shortens, rows), is_imbalance=name == "slow_link")
             for (name, shortens), rows in self._findings.spans.items()
         ]
-        yield from map(self._taken, ruled)
+        # Kernels that are slow on every rank are no reason for the work to be uneven.
+        yield from (fix if fix.scenario.work else self._taken(fix) for fix in ruled)
         if np.ptp(self._timelines["rank"]):
             for name, evened in (
                 ("expert_imbalance", self._even_experts),
@@ -174,7 +175,9 @@ class _Fixer:
         place = np.searchsorted(ends, nodes["end"]) % len(ends)
         cuts = np.where(ends[place] == nodes["end"], lengths[place], 0)
         if shortens == "computing":
-            return Scenario(work=(Cut.of(np.minimum(cuts, model.work)),), holds_unseen=holds)
+            # A slow device is not the fault of its kernels.
+            cuts = np.clip(cuts - (model.work - self._work), 0, self._work)
+            return Scenario(work=(Cut.of(cuts),), holds_unseen=holds)
         longest = np.zeros(len(self._transit))
         np.maximum.at(longest, model.collectives.of_op, cuts[nodes.ops["node"]])
         return _job_wide(transit=Cut.of(np.minimum(longest, model.collectives.transit)))

@@ -42,7 +42,7 @@ estimates AS (
 
 known AS (
     SELECT
-        capture, chip, facts.vector_cores,
+        capture, chip, facts.vector_cores, facts.memory_bytes,
         facts.cube_cores * facts.mhz IS NOT NULL AS is_recorded,
         coalesce(facts.cube_cores, estimates.cube_cores) AS cube_cores,
         coalesce(facts.mhz, highest.mhz, estimates.mhz) AS mhz
@@ -55,5 +55,12 @@ known AS (
 SELECT
     capture, cube_cores, mhz, is_recorded,
     coalesce(vector_cores, CASE WHEN chip LIKE '%910B%' THEN 2 * cube_cores END) AS vector_cores,
-    8192 / 1e6 * cube_cores * mhz AS chip_tflops
+    coalesce(8192 / 1e6 * cube_cores * mhz, gpu.tflops) AS chip_tflops,
+    -- No capture names the model of a 910B. The one with 20 cores at 1650 MHz has half the memory.
+    cube_cores = 20 AND mhz <= 1650 AS is_small_910b,
+    CASE WHEN cube_cores >= 20 THEN if(is_small_910b, 800, 1600) ELSE gpu.gb_per_s END AS memory_gb_per_s,
+    coalesce(known.memory_bytes, CASE WHEN cube_cores >= 20 THEN if(is_small_910b, 32, 64)::BIGINT << 30 END)
+        AS memory_bytes
 FROM known
+LEFT JOIN _gpu_models AS gpu ON regexp_matches(chip, gpu.pattern)
+QUALIFY row_number() OVER (PARTITION BY capture ORDER BY length(pattern) DESC) = 1

@@ -25,7 +25,7 @@ numbered AS (
         count(*) FILTER (complete) AS complete_steps,
         avg(step_ns) FILTER (complete) AS step_ns
     FROM step_breakdown
-    LEFT JOIN (SELECT DISTINCT capture, true AS is_borrowed FROM _borrowed_steps) USING (capture)
+    LEFT JOIN (SELECT DISTINCT capture, true AS is_borrowed FROM _given_steps) USING (capture)
     GROUP BY ALL
 )
 

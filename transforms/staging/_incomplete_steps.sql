@@ -90,6 +90,7 @@ small_steps AS (
         USING (capture, step)
     WHERE kernels < if(other_steps > 1, 0.95, 0.7) * usual_kernels
         AND NOT has_a_like
+        AND capture NOT IN (SELECT capture FROM _inferred_steps)  -- their partial ends are in no step
         AND (ends_early OR host_goes_on OR coalesce(kernels < 0.9 * launched, true))
 ),
 

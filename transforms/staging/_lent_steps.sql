@@ -1,12 +1,19 @@
 -- _lent_steps: one row per step that a capture without marks takes from a peer.
 -- The lender is the rank with steps of its own that shares the most collectives, or else the nearest.
+-- Inferred steps count as a rank's own only if no rank marked any.
 -- A step begins at the nearest kernel that has the name of the lender's first, or else at the same
 -- time as the lender's.
 -- The pipeline computes the capture's tables again with these rows, so they must not depend on those.
 WITH own_steps AS (
     SELECT run, rank, capture
     FROM captures
-    SEMI JOIN (FROM steps WHERE source != 'peers') USING (capture)
+    JOIN (
+        SELECT capture, bool_or(source IN ('marked', 'iteration')) AS is_marked
+        FROM steps
+        WHERE source != 'peers'
+        GROUP BY capture
+    ) USING (capture)
+    QUALIFY is_marked = bool_or(is_marked) OVER (PARTITION BY run)
 ),
 
 borrowers AS (

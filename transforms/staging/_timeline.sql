@@ -28,7 +28,7 @@ dispatches AS (
 
 numbered_captures AS (
     SELECT capture FROM _step_marks
-    UNION SELECT capture FROM _borrowed_steps
+    UNION SELECT capture FROM _given_steps
     UNION SELECT capture FROM _iterations
     UNION SELECT capture FROM _executions WHERE coalesce(step, iteration_id) IS NOT NULL
 ),
@@ -54,7 +54,7 @@ linked AS (
     LEFT JOIN (
         SELECT capture, min(start_ns) - max(duration_ns) AS long_before_ns FROM _step_marks GROUP BY ALL
     ) USING (capture)
-    LEFT JOIN (SELECT DISTINCT capture, true AS is_borrowing FROM _borrowed_steps) USING (capture)
+    LEFT JOIN (SELECT DISTINCT capture, true AS is_borrowing FROM _given_steps) USING (capture)
     WHERE start_ns IS NOT NULL
 ),
 
@@ -62,7 +62,7 @@ linked AS (
 step_spans AS (
     SELECT capture, step, start_ns, end_ns, true AS is_marked FROM _step_marks
     UNION ALL
-    SELECT capture, step, start_ns, end_ns, false FROM _borrowed_steps
+    SELECT capture, step, start_ns, end_ns, false FROM _given_steps
     UNION ALL
     SELECT capture, step, min(start_ns), max(end_ns), false
     FROM _executions

@@ -27,7 +27,7 @@ _FRAMEWORKS = {"MindSpore": "mindspore", "Python": "pytorch"}  # by the name of 
 _HOST_TABLES = (
     *(recorded.STEPS, recorded.FRAMEWORK_CALLS, recorded.FRAMEWORK_LINKS, recorded.HOST_CALLS),
     *(recorded.FREQUENCIES, recorded.GARBAGE_COLLECTIONS, recorded.MARKERS),
-    *(recorded.MEMORY_BANDWIDTH, recorded.SOC_BANDWIDTH_LEVELS),
+    *(recorded.MEMORY_BANDWIDTH, recorded.SOC_BANDWIDTH_LEVELS, recorded.CALL_STACKS),
 )
 
 

@@ -24,7 +24,7 @@ WITH extracted AS (
             '/Batch Id', '/Subtask Id', '/Model Id', '/model id', '/data_type',
             '/alg_type', '/count', '/rank_size', '/relay', '/retry',
             '/src rank', '/dst rank', '/size(Byte)', '/transport type', '/link type',
-            '/MHz', '/event_type', '/domain', '/Iteration ID'
+            '/MHz', '/event_type', '/domain', '/Iteration ID', '/Call stack'
         ]) AS arg,
         CASE WHEN ph IN ('C', 'M') THEN json_extract_string(args, '$.*')[1] END AS value
     FROM read_json(
@@ -80,5 +80,6 @@ SELECT
     arg[27] AS event_type,
     as_text(arg[28]) AS domain,
     as_id(arg[29]) AS iteration_id,
+    nullif(as_list(arg[30]), '') AS call_stack,
     value
 FROM extracted

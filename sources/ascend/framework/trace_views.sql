@@ -290,10 +290,19 @@ JOIN (FROM ends JOIN launched USING (pid, tid, start_ns) WHERE phase = 'f') AS h
 WHERE connection_id IS NOT NULL
 ORDER BY ALL;
 
+CREATE TABLE stacks AS
+SELECT call_stack, min(event_id) AS call_stack_id FROM events WHERE call_stack IS NOT NULL GROUP BY ALL;
+
+CREATE VIEW call_stacks AS
+SELECT call_stack_id, generate_subscripts(frames, 1) - 1 AS depth, unnest(frames) AS frame
+FROM (SELECT call_stack_id, string_split(rtrim(call_stack, ';'), ';') AS frames FROM stacks)
+ORDER BY ALL;
+
 CREATE VIEW framework_calls AS
 SELECT
     kind, name, start_ns, duration_ns, thread_id, link_id,
-    sequence_number, input_shapes, input_data_types
+    sequence_number, input_shapes, input_data_types, call_stack_id
 FROM framework_events
+LEFT JOIN stacks USING (call_stack)
 LEFT JOIN (SELECT DISTINCT link_id FROM framework_links) ON link_id = event_id
 WHERE kind IN ('op', 'queue', 'trace', 'mstx');

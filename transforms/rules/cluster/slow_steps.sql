@@ -4,10 +4,11 @@
 -- advice: Most ranks are slow in these steps. Compare their shapes with those of a usual step. If
 --   they are equal, look for a power cap or for another job on the same hosts.
 -- Steps that run other kernels, such as an evaluation, are another kind of step and no fault.
+-- A server's steps differ with their requests.
 WITH stage_steps AS (
     SELECT run, stage, step, quantile_disc(work_ns, 0.5) AS own_ns, mode(nodes ORDER BY nodes) AS size
     FROM _rank_loads
-    WHERE has_kernels
+    WHERE has_kernels AND run NOT IN (SELECT run FROM phase_statistics)
     GROUP BY run, stage, step
 ),
 

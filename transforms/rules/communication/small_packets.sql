@@ -3,11 +3,13 @@
 -- vendors: ascend
 -- advice: Send fewer, larger messages: raise the gradient bucket size, accumulate gradients over
 --   more micro-batches, or shard less (ZeRO 1 or 2 instead of 3).
+-- A pipeline's sends and the exchange of a few scalars cannot be gathered into buckets.
 WITH ops AS (
     SELECT capture, link_type = 'RDMA' AS is_rdma, sum(size_bytes) AS moved_bytes
     FROM communication_bandwidth
-    WHERE link_type != 'LOCAL' AND size_bytes > 0
+    WHERE link_type != 'LOCAL' AND size_bytes > 0 AND NOT coalesce(is_p2p(name), false)
     GROUP BY capture, step, name, group_hash, is_rdma
+    HAVING moved_bytes > 1024
 ),
 
 transports AS (

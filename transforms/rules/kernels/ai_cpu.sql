@@ -3,7 +3,8 @@
 -- replay: shortens computing
 -- vendors: ascend
 WITH on_cpu AS (
-    SELECT capture, coalesce(op_type, name) AS op_type, input_data_types, start_ns, end_ns, duration_ns
+    SELECT capture, coalesce(op_type, name) AS op_type, input_data_types, start_ns, end_ns, duration_ns,
+        module, source_line
     FROM kernel_details
     WHERE task_type = 'AI_CPU' AND kind = 'compute'
 ),
@@ -20,6 +21,7 @@ op_types AS (
         count(*) AS calls,
         sum(duration_ns) AS total_ns,
         max(duration_ns) AS max_ns,
+        as_longest_place(module, source_line, duration_ns) AS place,
         list([start_ns, end_ns]) AS own_spans,
         bool_or(contains(input_data_types, 'DOUBLE')) AS takes_doubles
     FROM on_cpu
@@ -31,7 +33,7 @@ SELECT
     outside_ns AS cost_ns,
     flatten(list(own_spans)) AS spans,
     top_items(
-        format('{} took {} in {}', op_type, as_ms(total_ns), as_count(calls, 'call')), total_ns
+        format('{}{} took {} in {}', op_type, place, as_ms(total_ns), as_count(calls, 'call')), total_ns
     ) || '.' AS evidence,
     concat_ws(
         ' ',

@@ -1,17 +1,19 @@
 -- title: Attention kernels use the cores poorly
 -- needs: kernel_details.input_shapes, kernel_details.aic_mte2_ratio
+-- replay: shortens computing
 -- vendors: ascend
--- advice: Make the head size and the sequence length multiples of 128. Where they are already,
---   pass a sparse_mode instead of a full mask, or give each call a larger batch.
 WITH shapes AS (
     SELECT
         capture, op_type, input_shapes, output_shapes,
         sum(duration_ns) AS total_ns,
+        sum(excess_ns) AS lost_ns,
+        list(span) FILTER (span IS NOT NULL) AS own_spans,
+        as_longest_place(module, source_line, duration_ns) AS place,
         round(weighted_avg(aic_mte2_ratio, duration_ns), 6) AS mte2,
         round(weighted_avg(
             if(ends_with(op_type, 'Grad'), aic_fixpipe_ratio, aiv_vec_ratio), duration_ns
         ), 6) AS main_pipe
-    FROM kernel_details
+    FROM _rated_kernels()
     WHERE starts_with(op_type, 'FlashAttentionScore') AND NOT impossible_counters
     GROUP BY ALL
 ),
@@ -49,7 +51,17 @@ judged AS MATERIALIZED (  -- otherwise the filter below makes DuckDB plan each e
 
 SELECT
     capture,
-    top_items(format('{} took {} ({})', op_type, as_ms(total_ns), flaw), total_ns) || '.' AS evidence
+    sum(lost_ns) AS cost_ns,
+    flatten(list(own_spans)) AS spans,
+    top_items(
+        format('{}{} took {}{} ({})', op_type, place, as_ms(total_ns), as_attainable(total_ns, lost_ns), flaw),
+        coalesce(lost_ns, total_ns)
+    ) || '.' AS evidence,
+    if(
+        bool_and(starts_with(flaw, 'loading')),
+        'Pass a sparse_mode instead of a full mask, or give each call a larger batch.',
+        'Make the head size and the sequence length multiples of 128.'
+    ) AS advice
 FROM judged
-WHERE flaw IS NOT NULL
+WHERE flaw IS NOT NULL AND _is_far_off(total_ns, lost_ns)
 GROUP BY capture

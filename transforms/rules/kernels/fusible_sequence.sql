@@ -8,7 +8,7 @@
 -- sums give the time of each occurrence, less what an overlapping earlier one has counted.
 WITH kernels AS (
     SELECT
-        capture, step, kernel_id, start_ns, duration_ns,
+        capture, step, kernel_id, start_ns, duration_ns, module, source_line,
         coalesce(idle_ns, 0) AS gap_ns,
         coalesce(op_type, name) AS label,
         hash(name, input_shapes) AS signature,
@@ -109,8 +109,10 @@ SELECT
     capture, cost_ns,
     any_value(spans) AS spans,
     format(
-        '{} ran {} times, for {}; {}.',
-        string_agg(label, ' > ' ORDER BY kernel_id), repeats, as_ms(busy_ns),
+        '{}{} ran {} times, for {}; {}.',
+        string_agg(label, ' > ' ORDER BY kernel_id),
+        as_place(arg_min(module, kernel_id), arg_min(source_line, kernel_id)),
+        repeats, as_ms(busy_ns),
         if(waits_for_host, 'the device idled ' || as_ms(cost_ns) || ' between them',
             'moving data takes over 80% of their cube time')
     ) AS evidence

@@ -1,11 +1,11 @@
 -- `matmul`, `attention`, `fused_communication` or `other`; NULL where the op type is NULL.
 -- On a GPU, the op type is a framework op, or else the kernel's own name.
 CREATE MACRO _op_family(op_type) AS CASE
-    WHEN regexp_matches(op_type, '^((Grouped|(Weight)?Quant)?(Batch)?Mat[Mm]ul|Gemm)(V\d+)?$')
+    WHEN regexp_matches(op_type, '^((Grouped|(Weight)?Quant|Transpose)?(Batch)?Mat[Mm]ul(SwigluQuant|FinalizeRouting|Add)?|Gemm)(V\d+)?$')
         THEN 'matmul'
     WHEN regexp_matches(
         op_type,
-        '(Flash|FusedInfer|Paged|MultiLatent)Attention'
+        '(Flash|FusedInfer|Paged|MultiLatent|^Self)Attention'
         '|(flash|efficient|cudnn|paged|unified)_att(ention|n)|flash_(fwd|bwd)|attn_(fwd|bwd)|fmha'
     ) THEN 'attention'
     WHEN regexp_matches(

@@ -29,7 +29,7 @@ coverage AS (
 pauses AS (
     SELECT run, sum(pause_ns) AS pause_ns, sum(observed_ns) AS observed_ns
     FROM _rank_steps
-    WHERE has_kernels
+    WHERE has_kernels AND run NOT IN (SELECT run FROM phase_statistics)  -- a server pauses between requests
     GROUP BY run
 )
 

@@ -2,17 +2,9 @@
 -- speed of the rank's other matmuls. It reads public tables only.
 CREATE TABLE _fused_matmuls AS
 WITH kernels AS (
-    SELECT
-        capture, step, kernel_id, duration_ns,
-        parse_shapes(input_shapes) AS inputs,
-        inputs[1][-1] AS inner_size,
-        -- A gather makes the output larger than the inputs imply, and a scatter makes it smaller.
-        2 * greatest(
-            elements(inputs[1]) * elements(inputs[2]) / nullif(inner_size, 0),
-            inner_size * elements(parse_shapes(output_shapes)[1])
-        ) AS own_flops
+    SELECT capture, step, kernel_id, duration_ns, flops AS own_flops
     FROM kernel_details
-    WHERE op_class = 'fused_communication' AND op_type ILIKE '%matmul%' AND end_ns IS NOT NULL
+    WHERE op_class = 'fused_communication' AND end_ns IS NOT NULL
 )
 
 SELECT

@@ -13,7 +13,7 @@ WITH fetches AS (
 
 on_captures AS (
     SELECT
-        run, result.rank, rule, title, evidence, advice,
+        run, result.rank, rule, title, evidence, advice, _priority,
         CASE WHEN shortens IS NOT NULL AND cost_ns IS NOT NULL THEN rule END AS fix,
         CASE WHEN (complete_steps > 0 OR captures.steps = 0) AND cost_ns >= 0
             THEN cost_ns / greatest(coalesce(nullif(complete_steps, 0), batches), 1)

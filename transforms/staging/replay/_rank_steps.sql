@@ -111,7 +111,7 @@ job_steps AS (
 
 SELECT
     (row_number() OVER (ORDER BY run, step, rank) - 1)::INTEGER AS timeline,
-    run, step, rank, capture, own_step, has_kernels, computing_ns, fused_ns,
+    run, step, rank, capture, own_step, has_kernels, computing_ns, fused_ns, busy_ns,
     coalesce(step_ns, 0) AS step_ns,
     clock = -1 AS is_tied,
     if(begins_ns IS NULL, 0, numbered.nodes) AS nodes,  -- ops alone need another rank's kernels

@@ -12,7 +12,7 @@ WITH synchronizations AS (
 kernels AS (
     SELECT
         capture, kernel.step AS own_step, kernel_id, op_id, kind, name, op_type, input_shapes,
-        stream_id, launch_ns,
+        stream_id, launch_ns, module,
         coalesce(is_own_part, false) AS is_own_part,
         (kind != 'compute' OR op_class = 'fused_communication') AND part.is_own_part IS NOT true AS is_op,
         start_ns + if(part.is_own_part = false, own_ns, 0) AS start_ns,
@@ -49,7 +49,7 @@ nodes AS (
 )
 
 SELECT
-    timeline, run, rank, capture, kernel_id, op_type, input_shapes, size_bytes, is_op, role,
+    timeline, run, rank, capture, kernel_id, op_type, input_shapes, size_bytes, is_op, role, module,
     coalesce(is_own_part, false) AS is_own_part,
     start_ns - zero_ns AS start_ns,
     end_ns - zero_ns AS end_ns,

@@ -1,0 +1,99 @@
+"""Give each point its op, module, direction and line. A backward point takes its forward op's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rankhouse.transforms.attribution.nesting import Calls
+from rankhouse.transforms.engine.arrays import Rows, dense_ids
+
+DIRECTIONS = (None, "forward", "backward", "optimizer")
+
+
+class Modules(NamedTuple):
+    """The distinct paths of modules. A parent comes before its children."""
+
+    names: Rows
+    parents: Rows  # -1 at the top
+
+
+class Places(NamedTuple):
+    points: Rows
+    modules: Modules
+    torch_op: Rows  # by point, as are the rest
+    module: Rows  # -1 for none
+    direction: Rows
+    source_line: Rows
+
+
+def find_places(events: Rows) -> Places:
+    points = events[events["is_point"]]
+    modules, backward = Calls(events, events["is_module"]), Calls(events, events["is_backward"])
+    forward = Calls(events, (events["sequence_number"] >= 0) & ~events["is_backward"])
+    stacks, frames = Calls(events, events["stack_line"] != 0), Calls(events, events["is_frame"])
+
+    def line_at(where: Rows) -> Rows:
+        """A stack has the very line. A Python call has only the line of its `def`."""
+        line = stacks.column("stack_line", stacks.around(where))
+        return np.where(line != 0, line, frames.column("name", frames.around(where)))
+
+    module, line, node = modules.around(points), line_at(points), backward.around(points)
+    origins = _forward_ops(backward, forward)
+    origin = np.append(origins, -1)[node]
+    # A module inside the backward pass is being recomputed, and so speaks for itself.
+    is_recomputed = modules.column("start_ns", module) > backward.column("start_ns", node)
+    inherits = (origin >= 0) & ~is_recomputed
+    module[inherits] = modules.around(forward.rows[origin[inherits]])
+    inherited = line_at(forward.rows[origin[inherits]])
+    line[inherits] = np.where(inherited != 0, inherited, line[inherits])
+
+    # Without modules, an op is known to be forward only by having a backward.
+    has_backward = np.zeros(len(forward.rows) + 1, bool)
+    has_backward[origins[origins >= 0]] = True
+    op, is_forward = forward.around(points), module >= 0
+    while (op >= 0).any():
+        is_forward |= has_backward[op]
+        op = forward.parents[op]
+    optimizes = Calls(events, events["is_optimizer"]).around(points) >= 0
+    direction = np.select([node >= 0, optimizes, is_forward], [2, 3, 1], 0)
+
+    torch_ops = Calls(events, events["is_torch_op"])
+    paths, path_of = _paths(modules)
+    torch_op = torch_ops.column("name", torch_ops.around(points))
+    return Places(points, paths, torch_op, path_of[module], direction, line)
+
+
+def find_ranges(events: Rows) -> Rows:
+    """Return the user's ranges. What lies inside a torch op is that op's own doing."""
+    ranges = events[events["may_be_range"] & (events["sequence_number"] < 0)]
+    own: Rows = ranges[Calls(events, events["is_torch_op"]).around(ranges) < 0]
+    return own
+
+
+def _forward_ops(backward: Calls, forward: Calls) -> Rows:
+    """For each backward call, return the last earlier forward op with its number, or -1."""
+    all_numbers = np.concatenate([calls.rows["sequence_number"] for calls in (forward, backward)])
+    order = np.lexsort(
+        (np.concatenate((forward.rows["start_ns"], backward.rows["start_ns"])), all_numbers)
+    )
+    is_forward = order < len(forward.rows)
+    last = np.maximum.accumulate(np.where(is_forward, np.arange(len(order)), 0))
+    is_found = is_forward[last] & (all_numbers[order[last]] == all_numbers[order])
+    origins = np.empty(len(order), np.int64)
+    origins[order] = np.where(is_found, order[last], -1)
+    return origins[len(forward.rows) :]
+
+
+def _paths(modules: Calls) -> tuple[Modules, Rows]:
+    """Return the distinct paths, and that of each call of a module. The last, for no call, is -1."""
+    names, parents = modules.rows["name"], modules.parents[:-1]
+    path = dense_ids(names)
+    # Each round tells paths apart by one more ancestor.
+    while True:
+        finer = dense_ids(names, np.append(path, -1)[parents])
+        if np.array_equal(finer, path):
+            break
+        path = finer
+    examples = np.unique(path, return_index=True)[1]
+    path_of = np.append(path, -1)
+    return Modules(names[examples], path_of[parents[examples]]), path_of

@@ -1,0 +1,51 @@
+"""_attributions and _user_ranges: where in the model's code the host was, and the user's own ranges."""
+
+from collections.abc import Iterator
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankhouse.transforms.attribution.places import DIRECTIONS, find_places, find_ranges
+from rankhouse.transforms.engine.arrays import Rows, groups_of
+
+MAKES = ("_attributions", "_user_ranges")
+
+
+def compute(
+    _captures: duckdb.DuckDBPyRelation,
+    _call_kinds: duckdb.DuckDBPyRelation,
+    _stack_lines: duckdb.DuckDBPyRelation,
+    _host_events: duckdb.DuckDBPyRelation,
+) -> Iterator[tuple[str, pa.Table]]:
+    captures = dict(_captures.select("hash(capture), capture").fetchall())
+    texts = _call_kinds.select("name").union(_stack_lines.select("source_line")).distinct()
+    known = texts.select("hash(name) AS key, name").to_arrow_table()
+
+    def text_of(hashes: Rows) -> pa.Array:
+        return known["name"].take(pc.index_in(hashes, known["key"])).combine_chunks()
+
+    for events in groups_of(_host_events, ["capture_key"], []):
+        capture = captures[int(events["capture_key"][0])]
+        places, ranges = find_places(events), find_ranges(events)
+        names = text_of(places.modules.names).to_pylist()
+        paths: list[str] = []
+        for name, parent in zip(names, places.modules.parents.tolist(), strict=True):
+            own = name.removeprefix("nn.Module: ")
+            paths.append(own if parent < 0 else f"{paths[parent]}/{own}")
+        connection = places.points["connection_id"]
+        attributions = {
+            "capture": pa.repeat(capture, len(connection)),
+            "connection_id": pa.array(connection, mask=connection < 0),
+            "time_ns": places.points["start_ns"],
+            "torch_op": text_of(places.torch_op),
+            "module": pa.array(paths, pa.string()).take(
+                pa.array(places.module, mask=places.module < 0)
+            ),
+            "direction": pa.array(DIRECTIONS, pa.string()).take(places.direction),
+            "source_line": text_of(places.source_line),
+        }
+        yield "_attributions", pa.table(attributions)
+        spans = {name: ranges[name] for name in ("start_ns", "end_ns")}
+        owners = {"capture": pa.repeat(capture, len(ranges)), "name": text_of(ranges["name"])}
+        yield "_user_ranges", pa.table(owners | spans)

@@ -1,0 +1,17 @@
+-- One row per kind and name of framework call that says something about the work inside it.
+-- Nothing marks a `record_function` range, so any op that is none of the framework's may be one.
+CREATE TABLE _call_kinds AS
+SELECT
+    kind, name,
+    kind = 'trace' AND starts_with(name, 'nn.Module: ') AS is_module,
+    kind = 'trace' AND _is_users_frame(name) AS is_frame,
+    kind = 'op' AND regexp_matches(name, '^(autograd::engine::.*)?[\w:]*Backward') AND NOT starts_with(name, 'acl')
+        AS is_backward,
+    kind = 'op' AND regexp_matches(name, '^\w+::') AND NOT regexp_matches(name, '^(torch::)?autograd::')
+        AS is_torch_op,
+    kind = 'op' AND starts_with(name, 'Optimizer.') AS is_optimizer,
+    kind = 'op' AND NOT (is_backward OR regexp_matches(
+        name, '^\w+::|^(acl|Hccl|ProfilerStep#|triton_|n?[rc]?ccl:)|^(empty_tensor|\w+_event|record_param_comms)$'
+    )) AS may_be_range
+FROM (SELECT DISTINCT kind, name FROM framework_calls)
+WHERE kind IN ('op', 'trace')

@@ -1,0 +1,28 @@
+-- The calls of _call_kinds and the points of _host_points, as numbers. A text is its hash, or 0.
+CREATE VIEW _host_events AS
+SELECT
+    hash(capture) AS capture_key,
+    coalesce(thread_id, 0) AS thread_id,
+    start_ns, end_ns,
+    false AS is_point,
+    -1 AS connection_id,
+    hash(name) AS name,
+    coalesce(sequence_number, -1) AS sequence_number,
+    if(source_line IS NULL, 0, hash(source_line)) AS stack_line,
+    is_module, is_frame,
+    is_backward AND NOT (starts_with(name, 'autograd::') AND sequence_number IS NULL) AS is_backward,
+    is_torch_op, is_optimizer, may_be_range
+FROM framework_calls
+JOIN _call_kinds USING (kind, name)
+LEFT JOIN _stack_lines USING (capture, call_stack_id)
+WHERE end_ns IS NOT NULL AND (
+    is_module OR is_frame OR is_backward OR is_torch_op OR is_optimizer OR may_be_range
+    OR sequence_number IS NOT NULL
+)
+
+UNION ALL
+
+SELECT
+    hash(capture), coalesce(thread_id, 0), time_ns, time_ns, true, connection_id, 0::UBIGINT, -1, 0::UBIGINT,
+    false, false, false, false, false, false
+FROM _host_points

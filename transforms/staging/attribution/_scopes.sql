@@ -1,0 +1,13 @@
+-- One row per name of a kernel or of its launch in which MindSpore put the op's scope, such as
+-- `Gradients/Default/network-Net/dense-Dense/MatMul-op3`.
+CREATE VIEW _scopes AS
+SELECT
+    name AS scoped_name,
+    nullif(regexp_extract(name, 'Default/(.+)/[^/]+-op\d+', 1), '') AS module,
+    CASE
+        WHEN contains(name, 'Gradients/') THEN 'backward'
+        WHEN regexp_matches(module, '(^|/)optimizer-') THEN 'optimizer'
+        WHEN module IS NOT NULL THEN 'forward'
+    END AS direction
+FROM (SELECT name FROM _call_kinds UNION SELECT name FROM _kernels)
+WHERE contains(name, 'Default/')

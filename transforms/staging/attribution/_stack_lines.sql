@@ -1,0 +1,6 @@
+-- One row per Python stack with a frame of the user's: the innermost such frame.
+CREATE TABLE _stack_lines AS
+SELECT capture, call_stack_id, arg_min(trim(frame), depth) AS source_line
+FROM call_stacks
+WHERE _is_users_frame(trim(frame))
+GROUP BY ALL

@@ -1,0 +1,5 @@
+-- The bytes of all the tensors in one list of shapes.
+CREATE MACRO _tensor_bytes(shapes, data_types) AS list_sum([
+    elements(pair[1]) * element_bytes(pair[2])
+    FOR pair IN list_zip(shapes, string_split(data_types, ';')) IF len(pair[1]) > 0
+])
