@@ -12,7 +12,7 @@ HEADS = 32
 FEED_FORWARD = 11264
 VOCABULARY = 32768
 
-_ELEMENT_BYTES = {"DT_BF16": 2, "FLOAT": 4, "INT64": 8, "BOOL": 1}
+_ELEMENT_BYTES = {"DT_BF16": 2, "FLOAT": 4, "INT32": 4, "INT64": 8, "BOOL": 1}
 
 
 @dataclass(frozen=True, slots=True)

@@ -102,7 +102,7 @@ def test_qwen3_shows_stage_imbalance_vendor_ranks_and_its_mfu(report, real_wareh
     assert page.traces("mfu")["matmul MFU"]["x"] == pytest.approx([69.0, 56.4], abs=0.05)
     assert "aic_metrics=AiCMetrics.ArithmeticUtilization" in page.text("#utilisation")
     assert "has no kernels" in page.text("#unchecked")
-    assert "no data in framework_calls" in page.text("#unchecked")
+    assert "needs ProfilerActivity.CPU" in page.text("#unchecked")
 
 
 def test_a_straggler_that_was_not_profiled_is_named(report, real_warehouse):

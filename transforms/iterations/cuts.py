@@ -30,7 +30,13 @@ def cuts_by_kernels(work: Rows) -> Rows:
     if len(updates) > 1 and _is_regular(updates, len(work)):
         return _placed(work, updates)
     anchors = _once_per_iteration(names)
-    return _placed(work, anchors) if len(anchors) else _cuts_at_gaps(work, names)
+    cuts, gaps = _placed(work, anchors) if len(anchors) else _NO_CUTS, gaps_before(work)
+    # Layers can look like iterations. But no gap parts them, and a server's are never all alike.
+    are_parted = len(cuts) > 2 and np.median(gaps[cuts[1:-1]]) > _CLEAR_GAP * np.median(gaps)
+    if are_parted or (len(cuts) and work["is_serving"].any()):
+        return cuts
+    at_gaps = _cuts_at_gaps(work, names)
+    return at_gaps if len(at_gaps) else cuts
 
 
 def _ends_of_updates(work: Rows) -> Rows:

@@ -33,8 +33,6 @@ def timed_steps(
     is_pause = gaps > (min(longest_ns, _LONGEST_SCHEDULING_NS) if is_serving else longest_ns)
     since_opened = np.zeros_like(gaps) if opened_ns is None else np.maximum(0, start_ns - opened_ns)
     preparing_ns = np.where(is_pause, np.minimum(gaps, since_opened), gaps)
-    if firsts[0] == 0:
-        preparing_ns[0] = since_opened[0]
     return {
         "start_ns": start_ns,
         "end_ns": work["start_ns"][cuts[1:] - 1],

@@ -243,7 +243,9 @@ class _Fixer:
         if self._model.launches:
             is_hosts |= self._model.launches.is_starved
         is_hosts &= self._timelines["has_kernels"][self._timeline]
-        return np.where(is_hosts, np.maximum(0, self._lag - DEVICE_GAP_NS), 0)
+        delays = self._lag - DEVICE_GAP_NS
+        delays[self._nodes.first + 1] -= self._timelines["stray_ns"]
+        return np.where(is_hosts, np.maximum(0, delays), 0)
 
 
 def _job_wide(**cuts: Cut) -> Scenario:

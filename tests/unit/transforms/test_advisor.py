@@ -80,7 +80,7 @@ def test_versions_frameworks_and_vendors_gate_a_rule(judge, header, column, acce
 def test_a_needed_column_must_have_a_value_in_that_capture(judge):
     steps = [{"capture": "0", "step": 1}, {"capture": "1", "step": None}]
     results = judge({"own": f"-- needs: steps.step\n{ALWAYS}"}, [{}] * 3, steps=steps)["own"]
-    assert [row["reason"] for row in results] == ["seen", *["no data in steps.step"] * 2]
+    assert [row["reason"] for row in results] == ["seen", *["needs data in steps.step"] * 2]
 
 
 def test_a_bad_rule_is_skipped_with_its_cause_and_stops_no_other(judge, tmp_path):

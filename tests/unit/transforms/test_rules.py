@@ -9,7 +9,7 @@ from support.replay import REPLAY_RULES
 from rankhouse.transforms.engine.rule import all_rules
 from rankhouse.transforms.engine.settings import Settings
 
-US, MS, SECOND = 10**3, 10**6, 10**9
+US, MS, SECOND, GIB = 10**3, 10**6, 10**9, 2**30
 RULES = {rule.name: rule for rule in all_rules(Settings())}
 
 
@@ -72,6 +72,34 @@ def matmul(inputs, mac, mte2=0.5, **columns):
     shapes = {"input_shapes": inputs, "output_shapes": "8192,8192", "input_data_types": "DT_BF16"}
     counters = {"aic_mac_ratio": mac, "aic_mte2_ratio": mte2}
     return [kernel(op_type="MatMulV3", **shapes | counters | columns)]
+
+
+ROOFLINE = {"hardware": [{"peak_tflops": 100, "memory_gb_per_s": 1000, "memory_bytes": 10 * GIB}]}
+PLACE = {"module": "Net_0/Block_1/Linear_2", "source_line": "/x/site-packages/net.py(7): forward"}
+
+
+def over_logits(op_types, data_type="FLOAT", shape="7000,50000"):
+    """A fused loss would move 6 bytes for each of 350 million logits, which takes 3 ms."""
+    tensors = {"input_shapes": shape, "input_data_types": data_type}
+    return [
+        kernel(10 * i, 10 * i + 10, op_type=op, **tensors) for i, op in enumerate(op_types.split())
+    ]
+
+
+def levels(*mebibytes):
+    """What is allocated at the end of each step of 10 ms."""
+    return {
+        "steps": [span(10 * i, 10 * i + 10, step=i) for i in range(len(mebibytes))],
+        "memory_peaks": peak(1),
+        "memory_records": [
+            {"component": "PTA", "time_ns": (10 * i + 9) * MS, "allocated_bytes": size * 2**20}
+            for i, size in enumerate(mebibytes)
+        ],
+    }
+
+
+def peak(gibibytes, **columns):
+    return [{"component": "PTA", "allocated_bytes": round(gibibytes * GIB)} | columns]
 
 
 def attention(length, hidden, op_type="FlashAttentionScore", **counters):
@@ -258,7 +286,7 @@ CASES = {
             kernel_details=[kernel(block_dim=20, task_type="AI_VECTOR_CORE")],
         ),
         passes(**CORES, kernel_details=[kernel(block_dim=60)]),
-        skips("hardware.cube_cores", hardware=[{}], kernel_details=[kernel(block_dim=30)]),
+        skips("profiler_level=Level1", hardware=[{}], kernel_details=[kernel(block_dim=30)]),
     ],
     "byte_alignment": [
         fires(  # Both overrun from 19 to 25 ms, and computing hides the first of those 6.
@@ -277,7 +305,15 @@ CASES = {
         ),
     ],
     "cube_efficiency": [
-        fires("no multiple of 256", kernel_details=matmul("8192,1000;1000,8192", mac=0.9)),
+        fires("no multiple of 256", kernel_details=matmul("8192,1000;1000,8192", mac=0.7)),
+        passes(kernel_details=matmul("8192,1000;1000,8192", mac=0.9)),
+        fires(  # 70% of the peak would take 0.5 ms, and starting 0.005
+            "(the longest in Block_1/Linear_2, at net.py(7): forward) took 1.0 ms instead of 0.5 ms",
+            495 * US,
+            **ROOFLINE,
+            kernel_details=matmul("8192,256;256,8192", mac=0.3, flops=35e9, **PLACE),
+        ),
+        passes(**ROOFLINE, kernel_details=matmul("8192,256;256,8192", mac=0.3, flops=60e9)),
         fires("multiplying 79.0%", kernel_details=matmul("8192,256;256,8192", mac=0.79, mte2=0.94)),
         passes(kernel_details=matmul("8192,256;256,8192", mac=0.8)),
         passes(kernel_details=matmul("8192,256;256,8192", mac=0.1, mte2=0.95)),
@@ -287,7 +323,9 @@ CASES = {
             )
         ),
         passes(kernel_details=matmul("8,100;100,8", mac=0.1, output_shapes="8,8")),
-        skips("aic_mac_ratio", kernel_details=matmul("8192,1000;1000,8192", mac=None)),
+        skips(
+            "aic_metrics=PipeUtilization", kernel_details=matmul("8192,1000;1000,8192", mac=None)
+        ),
     ],
     "data_loader": [
         fires(  # The host was ahead until 20 ms; the nested call adds nothing.
@@ -442,6 +480,53 @@ CASES = {
             api_statistics=[api("aclMallocMemInner", 5, 10)],
         ),
         passes(**SUMMARY, api_statistics=[api("aclrtFree", 5, 9.9), api("launch", 5, 50)]),
+    ],
+    "memory_imbalance": [
+        fires(
+            "rank 1 is up to 5.0 GiB, against 4.0", rank=1, memory_peaks=peak(4) + peak(5, rank=1)
+        ),
+        passes(memory_peaks=peak(4) + peak(4.7, rank=1)),
+        skips("profile_memory=True"),
+    ],
+    "memory_leak": [
+        fires("each of 3 steps, by 2.0 MiB", **levels(100, 102, 104)),
+        passes(**levels(100, 900, 900, 900)),
+        passes(**levels(100, 102, 101, 104)),
+        skips("three steps", **levels(100, 102)),
+    ],
+    "memory_pressure": [
+        fires("95.0% of the device's 10.0 GiB", **ROOFLINE, memory_peaks=peak(9.5)),
+        passes(**ROOFLINE, memory_peaks=peak(8.9)),
+        passes(**ROOFLINE, memory_peaks=peak(11)),
+    ],
+    "roofline": [
+        fires(  # half of the peak would take 0.2 ms
+            "at 10.0 TFLOPS",
+            795 * US,
+            **ROOFLINE,
+            kernel_details=[kernel(op_type="Conv2D", input_shapes="1", flops=10e9)],
+        ),
+        passes(**ROOFLINE, kernel_details=[kernel(input_shapes="1", flops=45e9)]),
+        passes(
+            **ROOFLINE, kernel_details=[kernel(input_shapes="1", flops=1, tensor_bytes=6 * 10**8)]
+        ),
+    ],
+    "unfused_loss": [
+        fires(
+            "over 7000 x 50000 logits take 30.0 ms a step, or 30.0%",
+            27 * MS,
+            **ROOFLINE,
+            _extents=extent(),
+            kernel_details=over_logits("Sub Exp RealDiv"),
+        ),
+        *(
+            passes(**ROOFLINE, _extents=extent(), kernel_details=kernels)
+            for kernels in (
+                over_logits("Sub Mul RealDiv"),
+                over_logits("Sub Exp RealDiv", "DT_BF16"),
+                over_logits("Sub Exp RealDiv", shape="50000,7000"),
+            )
+        ),
     ],
     "no_bound": [
         fires(

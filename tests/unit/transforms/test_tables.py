@@ -148,41 +148,23 @@ def test_only_an_event_that_covers_half_a_gap_explains_it(run_transform, events,
     ]
 
 
-@pytest.mark.parametrize(
-    ("op_type", "inputs", "outputs", "formats", "flops"),
-    [
-        ("MatMulV2", "2,3;3,5;5", "2,5", "ND;ND;ND", 2 * 2 * 3 * 5),
-        ("MatMulV3", "3,2;5,3", "2,5", "ND;ND", 2 * 2 * 3 * 5),
-        ("MatMul", "32,16;4,1,16,16", "32,64", "ND;FRACTAL_NZ", 2 * 32 * 16 * 64),
-        ("BatchMatMulV2", "7,2,3;3,5", "7,2,5", "ND;ND", 7 * 2 * 2 * 3 * 5),
-        ("GroupedMatmul", "10,3;4,3,5", "10,5", "ND;ND", 2 * 10 * 3 * 5),
-        # 1 batch, 2 heads, 16 queries and keys, heads of 4.
-        (
-            "FlashAttentionScore",
-            "16,1,8;16,1,8;16,1,8",
-            "1,2,16,8",
-            "ND",
-            2 * 2 * 16 * 16 * (4 + 4),
-        ),
-        ("Add", "2,3;2,3", "2,3", "ND;ND", 0),
-    ],
-)
-def test_flops_come_from_shapes(run_transform, op_type, inputs, outputs, formats, flops):
-    shapes = {"input_shapes": inputs, "output_shapes": outputs, "input_formats": formats}
-    ((found, step_mfu, covered),) = run_transform(
+def test_mfu_counts_no_upper_bound_and_says_what_it_covers(run_transform):
+    shapes = {"input_shapes": "1", "output_shapes": "1"}
+    assert run_transform(
         "mfu",
         "flops, step_mfu, covered_share",
-        kernel_details=[kernel(0, 30, op_type=op_type, **shapes), kernel(30, 40, op_type="Relu")],
+        kernel_details=[
+            kernel(0, 30, op_class="matmul", flops=500, **shapes),
+            kernel(30, 60, op_type="Conv2D", flops=300, **shapes),
+            kernel(60, 80, op_type="PagedAttention", op_class="attention", flops=999, **shapes),
+        ],
         hardware=[{"peak_tflops": 1}],  # 1,000 operations a nanosecond
         step_breakdown=[{"step": 1, "step_ns": 100}],
-    )
-    assert (found, step_mfu, covered) == pytest.approx(
-        (flops, flops / 100_000, 0.75 if flops else 0)
-    )
+    ) == [(800, 0.008, 0.75)]
 
 
 def test_a_range_that_states_its_flops_counts_once(run_transform):
-    matmul = {"op_type": "MatMul", "input_shapes": "2,3;3,5", "output_shapes": "2,5"}
+    matmul = {"op_class": "matmul", "flops": 60, "input_shapes": "2,3;3,5", "output_shapes": "2,5"}
     assert run_transform(
         "mfu",
         "flops, covered_share",

@@ -10,7 +10,7 @@ WITH causes AS (
 ),
 
 by_rank AS (
-    SELECT run, rank, avg(idle_ns) AS rank_ns FROM _rank_steps GROUP BY ALL
+    SELECT run, rank, avg(idle_ns) AS rank_ns FROM _rank_loads GROUP BY ALL
 ),
 
 idle AS (

@@ -1,21 +1,22 @@
 -- One row per instant on a host thread whose place in the code is wanted: where device work was
 -- dispatched, or where a block was allocated. A block's thread is that of the last op to begin.
 CREATE VIEW _host_points AS
-WITH dispatches AS (
-    SELECT capture, connection_id, max(start_ns) AS time_ns, arg_max(thread_id, start_ns) AS thread_id
-    FROM framework_calls
-    JOIN framework_links USING (capture, link_id)
-    WHERE kind = 'op'
-    GROUP BY ALL
-),
-
-bare_launches AS (
+WITH python_launches AS (
     SELECT capture, connection_id, min(start_ns) AS time_ns, arg_min(thread_id, start_ns) AS thread_id
     FROM host_calls
     SEMI JOIN (SELECT DISTINCT capture, thread_id FROM framework_calls WHERE kind = 'trace')
         USING (capture, thread_id)
     SEMI JOIN _tasks USING (capture, connection_id)
-    ANTI JOIN dispatches USING (capture, connection_id)
+    GROUP BY ALL
+),
+
+-- A launch on another thread, such as that of a task queue, is placed by the op that it is linked to.
+dispatches AS (
+    SELECT capture, connection_id, max(start_ns) AS time_ns, arg_max(thread_id, start_ns) AS thread_id
+    FROM framework_calls
+    JOIN framework_links USING (capture, link_id)
+    ANTI JOIN python_launches USING (capture, connection_id)
+    WHERE kind = 'op'
     GROUP BY ALL
 ),
 
@@ -34,4 +35,4 @@ allocations AS (
     ) AS op ON block.capture = op.capture AND allocation_ns >= start_ns
 )
 
-FROM dispatches UNION ALL FROM bare_launches UNION ALL FROM allocations
+FROM dispatches UNION ALL FROM python_launches UNION ALL FROM allocations

@@ -45,10 +45,14 @@ placed AS (
     WHERE has_kernels AND idle_ns > 0
 )
 
+-- What all the recorded ranks of a stage have, its other ranks will have too.
 SELECT
     placed.*,
-    -- What all the recorded ranks have, the others will have too.
-    shortens = 'communication' OR count(DISTINCT rank) OVER (PARTITION BY run, fix) = ranks AS is_job_wide
-FROM placed
-JOIN (SELECT run, count(DISTINCT rank) FILTER (has_kernels) AS ranks FROM _rank_steps GROUP BY run)
-    USING (run)
+    shortens = 'communication' OR bool_and(has_whole_stage) OVER (PARTITION BY run, fix) AS is_job_wide
+FROM (
+    SELECT *, count(DISTINCT rank) OVER (PARTITION BY run, fix, stage) >= ranks AS has_whole_stage
+    FROM placed
+    JOIN (SELECT run, rank, stage FROM _stages) USING (run, rank)
+    LEFT JOIN (SELECT run, stage, count(DISTINCT rank) AS ranks FROM _rank_loads WHERE has_kernels GROUP BY ALL)
+        USING (run, stage)
+) AS placed

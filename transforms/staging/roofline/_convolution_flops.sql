@@ -38,7 +38,7 @@ next_inputs AS (
         FROM (
             FROM _kernels
             SEMI JOIN (FROM convolutions WHERE starts_with(op_type, 'aten::')) USING (capture)
-            WHERE input_shapes IS NOT NULL
+            WHERE regexp_matches(input_shapes, '^\d+,\d+,\d')
             QUALIFY input_shapes IS DISTINCT FROM lag(input_shapes) OVER (PARTITION BY capture ORDER BY seq)
         ) AS kernel
         WINDOW own AS (PARTITION BY capture ORDER BY seq)
