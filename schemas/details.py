@@ -339,8 +339,8 @@ MEMORY_PEAKS = _detail(
 
 MEMORY_AT_PEAK = _detail(
     "memory_at_peak",
-    "One row per op and module: what it holds at the peak of the framework's allocator. The rows add "
-    "up to that peak.",
+    "One row per op and module: what it holds at the peak of the framework's allocator. The rows "
+    "add up to that peak.",
     ("name", "module"),
     text("name", "The op that allocated it; NULL for what predates the capture."),
     _MODULE,

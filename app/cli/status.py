@@ -50,7 +50,8 @@ _RUNS = f"""
 """
 _PHASES = """
     SELECT
-        run, phase, steps, round(median_ns / 1e6, 1) AS "median ms", round(p99_ns / 1e6, 1) AS "p99 ms",
+        run, phase, steps,
+        round(median_ns / 1e6, 1) AS "median ms", round(p99_ns / 1e6, 1) AS "p99 ms",
         round(100 * idle_share, 1) AS "idle %"
     FROM phase_statistics WHERE job = $job ORDER BY run, steps DESC, phase
 """

@@ -1,4 +1,4 @@
-"""An inference server on one device, profiled as vLLM-Ascend does: text at level 1, no step marks."""
+"""An inference server, profiled as vLLM-Ascend does: text at level 1, with no step marks."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _COLUMNS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Server:
-    """Requests come in bursts, with a pause after each. A second request joins each burst midway."""
+    """Requests come in bursts, with a pause after each. A second request joins each midway."""
 
     bursts: int = 3
     decodes: int = 8  # iterations after each prompt

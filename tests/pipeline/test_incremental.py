@@ -109,7 +109,8 @@ def test_an_edited_macro_redoes_only_the_tables_that_use_it(job, warehouse, edit
     edit_definition("as_percent", "{:.1f}%", "{:.1f} percent")
     assert set(outcomes(load(job, warehouse))) == {"unchanged"}
     assert {path.stem for path in parquet_files(warehouse) - before} == {
-        *("_capture_rule_results", "_run_rule_results", "findings", "checks")
+        *("_capture_rule_results", "_run_rule_results", "findings", "checks"),
+        *("replays", "critical_path", "_savings", "stragglers", "verdicts"),  # they price the rules
     }
     summary = (
         "SELECT evidence LIKE '%percent computing%' FROM findings WHERE rule = 'overall_summary'"
@@ -133,7 +134,7 @@ def test_a_setting_redoes_only_the_tables_that_depend_on_it(job, warehouse):
     assert set(outcomes(load(job, warehouse, peak_tflops=100))) == {"unchanged"}
     redone = {path.stem for path in parquet_files(warehouse) - before}
     assert redone >= {"hardware", "mfu", "runs"}
-    assert redone.isdisjoint({"kernel_details", "step_breakdown", "stragglers"})
+    assert redone.isdisjoint({"kernel_details", "step_breakdown", "collectives"})
     assert load(job, warehouse).changed_jobs == ()
     assert rows(warehouse, "SELECT DISTINCT peak_tflops, source FROM hardware") == [
         (100, "setting")

@@ -16,7 +16,7 @@ RUNS = (
     "SELECT DISTINCT run, vendor FROM kernel_details JOIN captures USING (capture, run) ORDER BY 1"
 )
 # The replay corrects these when it first runs on the stored tables.
-DIAGNOSIS = {"checks", "findings", "stragglers"}
+DIAGNOSIS = {"checks", "findings", "stragglers", "repeat_stragglers"}
 BLAMED = "SELECT DISTINCT rank, priced_by FROM findings WHERE rule = 'straggler'"
 
 

@@ -72,7 +72,9 @@ def test_servers_are_compared_in_one_phase_whatever_their_mix(jobs):
 
 
 def test_a_training_step_holds_all_its_micro_batches(jobs):
-    sql = "SELECT run, list(step ORDER BY step), max(observed_ns) FROM replays WHERE job = 'training' GROUP BY 1"
+    sql = """
+        SELECT run, list(step ORDER BY step), max(observed_ns) FROM replays
+        WHERE job = 'training' GROUP BY run"""
     several, one = sorted(rows(jobs[0], sql))
     true_ns = max(step_lengths_ns(TRAINING).values())
     assert several[1:] == ([0, 1, 2], pytest.approx(true_ns, rel=0.02)) and one[1] == [-1]

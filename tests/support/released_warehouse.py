@@ -23,6 +23,7 @@ SELECT run, count(*) AS evidence FROM step_breakdown JOIN captures USING (captur
 # These tables have gained rows since. The query gives those that the release had.
 AS_RELEASED = {
     "steps": "FROM steps WHERE source = 'marked'",
+    "repeat_stragglers": "FROM repeat_stragglers WHERE host_id IS NOT NULL",
     "idle_gaps": "FROM idle_gaps WHERE part = 'free'",
     "idle_time": """
         SELECT job, run, rank, capture, step, cause, count(*) AS gaps, sum(duration_ns) AS total_ns,

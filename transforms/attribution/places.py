@@ -85,7 +85,7 @@ def _forward_ops(backward: Calls, forward: Calls) -> Rows:
 
 
 def _paths(modules: Calls) -> tuple[Modules, Rows]:
-    """Return the distinct paths, and that of each call of a module. The last, for no call, is -1."""
+    """Return the distinct paths, and that of each call. A last entry, for no call, is -1."""
     names, parents = modules.rows["name"], modules.parents[:-1]
     path = dense_ids(names)
     # Each round tells paths apart by one more ancestor.

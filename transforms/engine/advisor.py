@@ -100,7 +100,7 @@ class _Advisor:
                 for finding in own:
                     advice = finding.get("advice") or rule.advice
                     fired = {"outcome": "fired", "reason": finding["evidence"], "advice": advice}
-                    yield result | finding | fired
+                    yield result | finding | fired | {"title": finding.get("_title", rule.title)}
 
     def _findings(self, rule: Rule) -> dict[Any, list[Row]]:
         if not self._session.is_one_select(rule.sql):
@@ -228,7 +228,9 @@ _OPTIONAL_COLUMNS: dict[str, Callable[[Any], Any]] = {
     "cost_ns": _whole_ns,
     "advice": str,
     "skipped": str,
+    # The rest are for the built-in rules.
     "_ranks": list,
     "_fix": str,
+    "_title": str,
     "_priority": str,
 }

@@ -17,7 +17,7 @@ _OPTIONS = {
     "communication_bandwidth": f"{_LEVEL_1}, in a job that communicates",
     "communication_by_role": _OPS,
     "communication_ops.retry": "export_type=Db, in a job that communicates",
-    "communication_pieces.size_bytes": f"{_LEVEL_1} and a database or trace, in a job that communicates",
+    "communication_pieces.size_bytes": f"{_LEVEL_1}, communication, and the database or a trace",
     "data_queue_summary.data_process": "MindSpore's data_process=True",
     "environment": "profiler_metadata.json, as torch_npu's profiler writes it",
     "fops_totals": f"{_LEVEL_1} with aic_metrics=ArithmeticUtilization",

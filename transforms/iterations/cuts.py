@@ -97,7 +97,7 @@ def _holds_the_model(names: Rows, anchors: Rows) -> bool:
 
 
 def _placed(work: Rows, anchors: Rows) -> Rows:
-    """Put a cut at the same place before each anchor, and move it to a clearly longer gap nearby."""
+    """Cut at the same place before each anchor, or at a clearly longer gap nearby."""
     sizes, gaps = np.diff(anchors), gaps_before(work)
     usual = int(np.quantile(sizes, 0.5, method="lower"))
     if anchors[0] < usual and abs(len(work) - sizes.sum() - usual) <= usual // 50:

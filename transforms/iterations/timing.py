@@ -15,7 +15,7 @@ def gaps_before(work: Rows) -> Rows:
 
 
 def cuts_at_ranges(work: Rows, starts_ns: Rows) -> tuple[Rows, Rows]:
-    """Cut where the work that each range launched begins. Also return the starts of those ranges."""
+    """Cut where the work that each range launched begins. Also return those ranges' starts."""
     firsts = np.searchsorted(np.maximum.accumulate(work["launch_ns"]), starts_ns)
     has_work = firsts < np.append(firsts[1:], len(work))
     return np.append(firsts[has_work], len(work)), starts_ns[has_work]

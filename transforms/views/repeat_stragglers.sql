@@ -44,5 +44,5 @@ SELECT
     sum(wait_caused_ns) FILTER (straggled) AS wait_caused_ns
 FROM seen
 LEFT JOIN hosts USING (machine)
-GROUP BY machine, if(machine IS NULL, NULL, device_id), own_job, own_rank, host_straggling_jobs
+GROUP BY machine, CASE WHEN machine IS NOT NULL THEN device_id END, own_job, own_rank, host_straggling_jobs
 HAVING bool_or(straggled)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 from support.replay import REPLAY_RULES
 
+from rankhouse.transforms.engine.missing_inputs import how_to_record
 from rankhouse.transforms.engine.rule import all_rules
 from rankhouse.transforms.engine.settings import Settings
 
@@ -71,7 +72,7 @@ def launches_and_waits(waits):
 def matmul(inputs, mac, mte2=0.5, **columns):
     shapes = {"input_shapes": inputs, "output_shapes": "8192,8192", "input_data_types": "DT_BF16"}
     counters = {"aic_mac_ratio": mac, "aic_mte2_ratio": mte2}
-    return [kernel(op_type="MatMulV3", **shapes | counters | columns)]
+    return [kernel(op_type="MatMulV3", op_class="matmul", **shapes | counters | columns)]
 
 
 ROOFLINE = {"hardware": [{"peak_tflops": 100, "memory_gb_per_s": 1000, "memory_bytes": 10 * GIB}]}
@@ -246,9 +247,7 @@ CASES = {
         ),
         passes(**TYPED, kernel_details=[kernel(0, 0.019, task_type="AI_CPU"), kernel(1, 9)]),
         passes(**TYPED, kernel_details=[kernel(task_type="AI_CPU", kind="schedule")]),
-        skips(
-            "op_statistics.task_type", kernel_details=[kernel(task_type=None)], op_statistics=[{}]
-        ),
+        skips("Level1", kernel_details=[kernel(task_type=None)], op_statistics=[{}]),
     ],
     "attention_efficiency": [
         fires("head size 80", kernel_details=attention(4096, 16 * 80, aic_mte2_ratio=0.9)),
@@ -308,7 +307,7 @@ CASES = {
         fires("no multiple of 256", kernel_details=matmul("8192,1000;1000,8192", mac=0.7)),
         passes(kernel_details=matmul("8192,1000;1000,8192", mac=0.9)),
         fires(  # 70% of the peak would take 0.5 ms, and starting 0.005
-            "(the longest in Block_1/Linear_2, at net.py(7): forward) took 1.0 ms instead of 0.5 ms",
+            "longest in Block_1/Linear_2, at net.py(7): forward) took 1.0 ms instead of 0.5 ms",
             495 * US,
             **ROOFLINE,
             kernel_details=matmul("8192,256;256,8192", mac=0.3, flops=35e9, **PLACE),
@@ -350,7 +349,7 @@ CASES = {
             **DEVICE,
             framework_calls=[span(30, 39.9, name="DataLoader"), span(40, 90, name="aten::add")],
         ),
-        skips("framework_calls", **DEVICE),
+        skips("ProfilerActivity.CPU", **DEVICE),
     ],
     "data_pipeline": [
         fires(
@@ -373,7 +372,7 @@ CASES = {
     "dynamic_shape": [
         fires("Of 1 kernel,", kernel_details=[kernel(op_state="dynamic"), kernel()]),
         passes(kernel_details=[kernel(op_state="dynamic"), kernel(op_state="static")]),
-        skips("op_state", kernel_details=[kernel()]),
+        skips("Level1", kernel_details=[kernel()]),
     ],
     "environment": [
         fires(
@@ -438,7 +437,7 @@ CASES = {
             garbage_collections=[span(10, 40), span(50, 51), span(60, 60.5)],
         ),
         passes(**DEVICE, garbage_collections=[span(60, 60.9)]),
-        skips("garbage_collections", **DEVICE),
+        skips("gc_detect_threshold", **DEVICE),
     ],
     "kernel_comparison": [
         fires(
@@ -535,7 +534,7 @@ CASES = {
         ),
         passes(kernel_details=[kernel(aic_mac_ratio=0.1, aiv_mte3_ratio=0.81), kernel()]),
         passes(kernel_details=[kernel(0, 0.02, aic_mac_ratio=0.1), kernel(aic_mac_ratio=0.0)]),
-        skips("aic_mac_ratio", kernel_details=[kernel()]),
+        skips("PipeUtilization", kernel_details=[kernel()]),
     ],
     "op_compilation": [
         fires(
@@ -556,7 +555,7 @@ CASES = {
                 {"step_ns": 100 * MS, "computing_ns": 20 * MS, "exposed_communication_ns": 30 * MS}
             ],
         ),
-        skips("runs.step_ns", runs=[{}]),
+        skips("prof.step()", runs=[{}]),
     ],
     "retransmission": [
         fires("Rank 1 spent 4,500.0 ms on RDMA", 4500 * MS, rank=1, **stall(5, 4.5)),
@@ -572,7 +571,7 @@ CASES = {
         ),
         fires("relayed: 1", communication_ops=[op(10, 40, relay=True)]),
         passes(communication_ops=[op(0, 5, relay=False)]),
-        skips("retry", communication_ops=[op(0, 5, retry=None)]),
+        skips("export_type=Db", communication_ops=[op(0, 5, retry=None)]),
     ],
     "slow_link": [
         fires(
@@ -712,3 +711,8 @@ def test_every_rule_has_a_case_that_fires_and_one_that_does_not(name):
     always_fires = name == "overall_summary"
     outcomes = {case.outcome for case in CASES[name]}
     assert outcomes >= {"fired", "skipped" if always_fires else "passed"}
+
+
+def test_whatever_a_rule_lacks_is_named_by_its_profiler_option():
+    needs = {need for rule in RULES.values() for need in rule.needs}
+    assert [need for need in needs if f"data in {need}" in how_to_record([need])] == []

@@ -1,4 +1,4 @@
--- title: Some ranks hold up the others
+-- title: One rank holds up the others
 -- scope: run
 -- needs: stragglers
 WITH named AS (
@@ -27,6 +27,7 @@ SELECT
     if(pattern = 'rotating', NULL, ranks) AS _ranks,
     estimate_ns AS cost_ns,
     fix AS _fix,
+    CASE WHEN len(ranks) IS DISTINCT FROM 1 THEN 'Some ranks hold up the others' END AS _title,
     CASE
         WHEN who IS NULL THEN format(
             'Some ops take far longer than larger ones of their type, by {} a step. They are likely '

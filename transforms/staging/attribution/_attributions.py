@@ -1,4 +1,4 @@
-"""_attributions and _user_ranges: where in the model's code the host was, and the user's own ranges."""
+"""_attributions and _user_ranges: the host's place in the model's code, and the user's ranges."""
 
 from collections.abc import Iterator
 
