@@ -82,7 +82,7 @@ def compare(
     """Compare two runs, each named as JOB or JOB@RUN. Servers are compared in one phase."""
     runs = [_describe(db, base_name), _describe(db, new_name)]
     by_class = of_two_vendors(*runs)
-    phase = _common_phase(*runs, phase)
+    phase = _common_phase(runs[0], runs[1], phase)
     matching = {
         "phase": phase,
         "by_class": by_class,
@@ -116,7 +116,7 @@ def compare(
     return Comparison(
         base=base_side,
         new=new_side,
-        warnings=list(caveats(*runs, phase)),
+        warnings=list(caveats(runs[0], runs[1], phase)),
         change_percent=100 * step.change_ns / step.base_ns,
         step=step,
         parts=[part(column, name) for column, name in STEP_PARTS.items()],

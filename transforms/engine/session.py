@@ -46,6 +46,8 @@ class Session:
         self._created: set[str] = set()
         self._connection = connect_bounded(scratch / "spill", memory_bytes, threads)
         self.execute("SET parquet_metadata_cache = true; SET enable_external_file_cache = false")
+        # DuckDB compares every pair where it expects few rows, as it does after an unnest.
+        self.execute("SET asof_loop_join_threshold = 0")
         for name, value in settings.variables().items():
             self.execute(f"SET VARIABLE {name} = {literal(value)}")
 

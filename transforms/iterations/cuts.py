@@ -73,7 +73,8 @@ def _once_per_iteration(names: Rows) -> Rows:
     best = max(candidates, key=votes, default=0)
     if not best or votes(best)[0] < _LEAST_VOTES:
         return _NO_CUTS
-    return min(candidates[best], key=lambda anchors: int(anchors[0]))
+    earliest: Rows = min(candidates[best], key=lambda anchors: int(anchors[0]))
+    return earliest
 
 
 def _holds_the_model(names: Rows, anchors: Rows) -> bool:
