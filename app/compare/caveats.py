@@ -36,6 +36,8 @@ def caveats(base: Mapping[str, Any], new: Mapping[str, Any], phase: str | None) 
     if was != now:
         yield f"the rank count differs: {was} are loaded in BASE and {now} in NEW"
     for side, run, other in (("BASE", base, new), ("NEW", new, base)):
+        if other["phases"] and not run["phases"]:
+            yield f"the steps of {side} have no phase, so prefill and decode may be mixed up"
         if run["unmarked"]:
             yield f"{side} has no step marks: a whole capture counts as one step"
         elif other["has_tail"] and not run["has_tail"]:

@@ -97,3 +97,8 @@ def test_the_user_or_vllm_ascend_can_name_what_opens_a_step(tmp_path, warehouse)
     ):
         load(tmp_path / "job", warehouse, step_marker=marker)
         assert rows(warehouse, sql) == [expected]
+    assert rows(warehouse, "FROM problems WHERE message LIKE '%--step-marker%'") == []
+    load(tmp_path / "job", warehouse, step_marker="my lop")
+    assert rows(warehouse, "SELECT message FROM problems WHERE message LIKE '%--step-marker%'") == [
+        ('has no range, op or kernel "my lop", so --step-marker is not used',)
+    ]

@@ -40,6 +40,13 @@ class Calls:
             found[ended] = self.parents[found[ended]]
         return found
 
+    def outermost(self, calls: Rows) -> Rows:
+        """Return the top of each call's chain of parents; -1 stays -1."""
+        tops = calls.copy()
+        while (is_nested := self.parents[tops] >= 0).any():
+            tops[is_nested] = self.parents[tops[is_nested]]
+        return tops
+
     def column(self, name: str, calls: Rows, missing: int = 0) -> Rows:
         values = self.rows[name]
         return np.append(values, np.array(missing, values.dtype))[calls]

@@ -11,7 +11,7 @@ DIRECTIONS = (None, "forward", "backward", "optimizer")
 
 
 class Modules(NamedTuple):
-    """The distinct paths of modules. A parent comes before its children."""
+    """The distinct paths of modules."""
 
     names: Rows
     parents: Rows  # -1 at the top
@@ -58,7 +58,7 @@ def find_places(events: Rows) -> Places:
     direction = np.select([node >= 0, optimizes, is_forward], [2, 3, 1], 0)
 
     torch_ops = Calls(events, events["is_torch_op"])
-    paths, path_of = _paths(modules)
+    paths, path_of = _paths(modules, backward.around(modules.rows) >= 0)
     torch_op = torch_ops.column("name", torch_ops.around(points))
     return Places(points, paths, torch_op, path_of[module], direction, line)
 
@@ -72,7 +72,18 @@ def find_ranges(events: Rows) -> Rows:
 
 def _forward_ops(backward: Calls, forward: Calls) -> Rows:
     """For each backward call, return the last earlier forward op with its number, or -1."""
-    all_numbers = np.concatenate([calls.rows["sequence_number"] for calls in (forward, backward)])
+    # What a checkpoint recomputes is numbered apart, and serves only the backward calls within it.
+    numbers, top = (
+        backward.rows["sequence_number"],
+        backward.outermost(np.arange(len(backward.rows))),
+    )
+    checkpoints = np.concatenate(
+        (
+            backward.outermost(backward.around(forward.rows)),
+            np.where(numbers[top] != numbers, top, -1),
+        )
+    )
+    all_numbers = dense_ids(np.concatenate((forward.rows["sequence_number"], numbers)), checkpoints)
     order = np.lexsort(
         (np.concatenate((forward.rows["start_ns"], backward.rows["start_ns"])), all_numbers)
     )
@@ -84,10 +95,15 @@ def _forward_ops(backward: Calls, forward: Calls) -> Rows:
     return origins[len(forward.rows) :]
 
 
-def _paths(modules: Calls) -> tuple[Modules, Rows]:
+def _paths(modules: Calls, is_recomputed: Rows) -> tuple[Modules, Rows]:
     """Return the distinct paths, and that of each call. A last entry, for no call, is -1."""
-    names, parents = modules.rows["name"], modules.parents[:-1]
+    names, parents = modules.rows["name"], modules.parents[:-1].copy()
     path = dense_ids(names)
+    # A module that is recomputed has the parent that it has in the forward pass.
+    parent_by_name = np.full(len(names), -1)
+    parent_by_name[path[~is_recomputed]] = parents[~is_recomputed]
+    orphans = is_recomputed & (parents < 0)
+    parents[orphans] = parent_by_name[path[orphans]]
     # Each round tells paths apart by one more ancestor.
     while True:
         finer = dense_ids(names, np.append(path, -1)[parents])

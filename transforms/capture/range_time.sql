@@ -20,8 +20,17 @@ so_far AS (
     FROM launches
 ),
 
+-- A range inside another of its name would count its work twice.
+outermost AS (
+    FROM _named_ranges
+    WINDOW earlier AS (
+        PARTITION BY capture, name, source ORDER BY start_ns, end_ns DESC ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW
+    )
+    QUALIFY coalesce(end_ns > max(end_ns) OVER earlier, true)
+),
+
 edges AS (
-    SELECT *, unnest([start_ns - 1, end_ns]) AS edge_ns, unnest([-1, 1]) AS sign FROM _named_ranges
+    SELECT *, unnest([start_ns - 1, end_ns]) AS edge_ns, unnest([-1, 1]) AS sign FROM outermost
 )
 
 SELECT

@@ -29,7 +29,7 @@ def cuts_by_kernels(work: Rows) -> Rows:
         return _NO_CUTS  # the passes before one update are its micro-batches
     if len(updates) > 1 and _is_regular(updates, len(work)):
         return _placed(work, updates)
-    anchors = _once_per_iteration(names)
+    anchors = _once_per_iteration(names, work["is_serving"])
     cuts, gaps = _placed(work, anchors) if len(anchors) else _NO_CUTS, gaps_before(work)
     # Layers can look like iterations. But no gap parts them, and a server's are never all alike.
     are_parted = len(cuts) > 2 and np.median(gaps[cuts[1:-1]]) > _CLEAR_GAP * np.median(gaps)
@@ -56,14 +56,14 @@ def _is_regular(anchors: Rows, rows: int) -> bool:
     return bool(is_covered and np.mean((sizes < 2 * usual) & (2 * sizes > usual)) >= 0.8)
 
 
-def _once_per_iteration(names: Rows) -> Rows:
+def _once_per_iteration(names: Rows, is_attention: Rows) -> Rows:
     """Let each name that cuts the list into whole iterations vote for its count."""
     counts = np.bincount(names)
     places = np.split(np.argsort(names, kind="stable"), np.cumsum(counts)[:-1])
     candidates = defaultdict(list)
     for name in np.argsort(counts, kind="stable")[np.sort(counts) > 1][:_MOST_NAMES_TRIED]:
         anchors = places[name]
-        if _is_regular(anchors, len(names)) and _holds_the_model(names, anchors):
+        if _is_regular(anchors, len(names)) and _holds_the_model(names, is_attention, anchors):
             candidates[len(anchors)].append(anchors)
 
     def votes(count: int) -> tuple[int, int]:
@@ -77,10 +77,14 @@ def _once_per_iteration(names: Rows) -> Rows:
     return earliest
 
 
-def _holds_the_model(names: Rows, anchors: Rows) -> bool:
+def _holds_the_model(names: Rows, is_attention: Rows, anchors: Rows) -> bool:
     """Whether the piece of median size has nearly all the names, each several times."""
     middle = np.argsort(np.diff(anchors), kind="stable")[(len(anchors) - 2) // 2]
-    in_piece = np.bincount(names[anchors[middle] : anchors[middle + 1]], minlength=names.max() + 1)
+    piece = slice(anchors[middle], anchors[middle + 1])
+    # A server's kernels vary with its requests. But no layer attends more than twice.
+    if is_attention[piece].sum() > 2 and np.bincount(names[piece][is_attention[piece]]).max() > 2:
+        return True
+    in_piece = np.bincount(names[piece], minlength=names.max() + 1)
     held = np.count_nonzero(in_piece)
     if in_piece.sum() < _KERNELS_PER_NAME * held:
         return False
@@ -101,11 +105,13 @@ def _placed(work: Rows, anchors: Rows) -> Rows:
     """Cut at the same place before each anchor, or at a clearly longer gap nearby."""
     sizes, gaps = np.diff(anchors), gaps_before(work)
     usual = int(np.quantile(sizes, 0.5, method="lower"))
+    usual_gaps = np.median(gaps[np.maximum(0, anchors[1:, None] - np.arange(usual))], axis=0)
+    back = int(usual_gaps.argmax())
     if anchors[0] < usual and abs(len(work) - sizes.sum() - usual) <= usual // 50:
-        back = int(anchors[0])  # the capture holds a whole number of iterations
-    else:
-        before = np.maximum(0, anchors[1:, None] - np.arange(usual))
-        back = int(np.median(gaps[before], axis=0).argmax())
+        # The capture holds whole iterations, though the first may have a few more kernels.
+        is_near = 0 < anchors[0] - back <= usual // 10
+        if not (is_near and usual_gaps[back] > _CLEAR_GAP * usual_gaps[anchors[0]]):
+            back = int(anchors[0])
     cuts = []
     for cut in np.append(anchors, anchors[-1] + usual) - back:
         first, last = max(1, cut - usual // 10), min(len(work), cut + usual // 10 + 1)
@@ -113,6 +119,10 @@ def _placed(work: Rows, anchors: Rows) -> Rows:
             longest = first + gaps[first:last].argmax()
             cut = longest if gaps[longest] > _CLEAR_GAP * gaps[cut] else cut
         cuts.append(cut)
+    # Without the usual gap before them, a few kernels at the end belong to the last iteration.
+    rest = gaps[max(0, cuts[-1]) :]
+    if 0 < len(rest) < usual // 2 and _CLEAR_GAP * rest.max() < usual_gaps[back]:
+        cuts.pop()
     return _whole_pieces(np.array(cuts), len(work), usual)
 
 

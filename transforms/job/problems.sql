@@ -13,6 +13,12 @@ WITH doubts AS (
     FROM mfu
     WHERE greatest(matmul_mfu, step_mfu) > 1
     GROUP BY capture
+    UNION ALL
+    SELECT capture, format('has no range, op or kernel "{}", so --step-marker is not used', marker)
+    FROM (SELECT capture, getvariable('step_marker')::VARCHAR AS marker FROM _captures)
+    SEMI JOIN step_breakdown USING (capture)
+    ANTI JOIN (FROM steps WHERE source NOT IN ('annotated', 'inferred')) USING (capture)
+    WHERE marker IS NOT NULL
 ),
 
 broken_rules AS (

@@ -488,7 +488,9 @@ CASES = {
         skips("profile_memory=True"),
     ],
     "memory_leak": [
-        fires("each of 3 steps, by 2.0 MiB", **levels(100, 102, 104)),
+        fires("Over 3 steps, it grows by 2.0 MiB", **levels(100, 102, 104)),
+        fires("by 50.0 MiB", **levels(100, 100, 200, 200, 300, 299, 400)),
+        passes(**levels(100, 200, 100, 200, 100, 200, 100, 200)),
         passes(**levels(100, 900, 900, 900)),
         passes(**levels(100, 102, 101, 104)),
         skips("three steps", **levels(100, 102)),

@@ -21,6 +21,7 @@ passes AS (
         (duration_ns * greatest(0, 1 - fused_ns / sum(duration_ns) OVER own))::BIGINT AS gain_ns
     FROM kernel_details
     JOIN candidates USING (input_shapes)
+    ANTI JOIN (FROM steps WHERE phase IS NOT NULL) USING (capture)  -- a server's sampler is no loss
     LEFT JOIN hardware USING (capture)
     WHERE kind = 'compute' AND op_class = 'other'
         AND regexp_matches(concat(input_data_types, ';', output_data_types), '(^|;)(FLOAT|float)(;|$)')

@@ -1,4 +1,4 @@
--- title: Allocated memory grows with every step
+-- title: Allocated memory grows from step to step
 -- needs: memory_records.allocated_bytes, steps
 -- advice: Something keeps tensors from step to step, such as a list of losses or outputs. Store
 --   .item() or .detach().cpu() of them. The job will run out of memory otherwise.
@@ -19,7 +19,9 @@ leaks AS (
         min(start_ns) AS from_ns,
         max(start_ns) AS until_ns,
         -- One step that allocates for good, such as the optimizer's first, is no leak.
-        bool_and(growth > 0) AND quantile_disc(growth, 0.5) >= 100_000 AS leaks
+        bool_and(growth > 0) AND quantile_disc(growth, 0.5) >= 100_000
+            OR count_if(growth >= 100_000) >= greatest(3, count(growth) / 3) AND sum(growth) > 0.9 * sum(abs(growth))
+            AS leaks
     FROM levels
     GROUP BY capture
 ),
@@ -39,7 +41,7 @@ kept AS (
 SELECT
     capture,
     'medium' AS _priority,
-    format('It is higher at the end of each of {} steps, by {} on average.', steps, as_bytes(mean_growth))
+    format('Over {} steps, it grows by {} a step on average.', steps, as_bytes(mean_growth))
         || coalesce(' Most of what is never released comes from ' || name || '.', '') AS evidence
 FROM leaks
 LEFT JOIN kept USING (capture)

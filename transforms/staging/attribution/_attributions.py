@@ -1,6 +1,7 @@
 """_attributions and _user_ranges: the host's place in the model's code, and the user's ranges."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import duckdb
 import pyarrow as pa
@@ -28,11 +29,7 @@ def compute(
     for events in groups_of(_host_events, ["capture_key"], []):
         capture = captures[int(events["capture_key"][0])]
         places, ranges = find_places(events), find_ranges(events)
-        names = text_of(places.modules.names).to_pylist()
-        paths: list[str] = []
-        for name, parent in zip(names, places.modules.parents.tolist(), strict=True):
-            own = name.removeprefix("nn.Module: ")
-            paths.append(own if parent < 0 else f"{paths[parent]}/{own}")
+        paths = _paths(text_of(places.modules.names).to_pylist(), places.modules.parents.tolist())
         connection = places.points["connection_id"]
         attributions = {
             "capture": pa.repeat(capture, len(connection)),
@@ -49,3 +46,12 @@ def compute(
         spans = {name: ranges[name] for name in ("start_ns", "end_ns")}
         owners = {"capture": pa.repeat(capture, len(ranges)), "name": text_of(ranges["name"])}
         yield "_user_ranges", pa.table(owners | spans)
+
+
+def _paths(names: list[str], parents: list[int]) -> list[str]:
+    @cache
+    def path(module: int) -> str:
+        own, parent = names[module].removeprefix("nn.Module: "), parents[module]
+        return own if parent < 0 else f"{path(parent)}/{own}"
+
+    return [path(module) for module in range(len(names))]

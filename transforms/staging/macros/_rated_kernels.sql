@@ -7,7 +7,11 @@ SELECT
     kernel.*,
     peak_tflops * 1000 * CASE
         WHEN regexp_matches(input_data_types, '^(INT8|signed char|c10::Float8)') THEN 2
-        WHEN regexp_matches(input_data_types, '^(INT32;|\w*List;)?(FLOAT|float)(;|$)') THEN if(peak_tflops < 150, 0.125, 0.25)
+        WHEN regexp_matches(input_data_types, '^(INT32;|\w*List;)?(FLOAT|float)(;|$)') THEN CASE
+            WHEN peak_tflops < 150 THEN 1 / 8
+            WHEN regexp_matches(name, 'sgemm|scudnn|simt|ffma') THEN 1 / 16  -- without tensor cores
+            ELSE 1 / 4
+        END
         ELSE 1
     END AS peak_flops_per_ns,
     CASE WHEN NOT (op_class IN ('matmul', 'attention') AND flops IS NULL) THEN 5000 + greatest(

@@ -16,9 +16,14 @@ WITH parsed AS (
             WHEN len(q) = 3 AND q[3] > 576 THEN if(starts_with(op_type, 'FlashAttentionScore'), 1, 2)
             ELSE 1
         END) AS length_axis,
-        coalesce(block_table[2] * k[2], k[length_axis]) AS key_length,
-        block_table IS NULL AND key_length = q[length_axis] AND (
-            NOT starts_with(op_type, 'FlashAttentionScore') OR regexp_matches(input_data_types, 'BOOL|UINT8')
+        -- Packed sequences are taken to be equally long. An input lists their ends, on a GPU after a 0.
+        CASE WHEN len(q) = 3 AND q[3] <= 576 AND stated_length IS NULL THEN [
+            pair[1][1] - (pair[2] = 'int')::INTEGER FOR pair IN list_zip(inputs, input_types)
+            IF len(pair[1]) = 1 AND pair[2] IN ('INT64', 'int')
+        ][-1] END AS sequences,
+        coalesce(block_table[2] * k[2], k[length_axis] / greatest(1, sequences)) AS key_length,
+        block_table IS NULL AND k[length_axis] = q[length_axis] AND (
+            NOT regexp_matches(op_type, '^(FlashAttentionScore|PromptFlash)') OR regexp_matches(input_data_types, 'BOOL|UINT8')
         ) AS is_causal
     FROM _signatures
     WHERE family = 'attention'
@@ -30,4 +35,4 @@ SELECT
     * (1 + coalesce(elements(qkv[3]) / nullif(elements(k), 0), 1))
     * if(is_causal, 0.5, 1) * if(is_backward, 2.5, 1) AS flops
 FROM parsed
-WHERE len(q) >= 2
+WHERE len(q) >= 2 AND NOT (contains(op_type, 'varlen') AND sequences IS NULL)

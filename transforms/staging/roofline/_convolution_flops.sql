@@ -1,4 +1,5 @@
 -- One row per signature of a convolution: two FLOPs for each weight at each place of the output.
+-- A transposed one has them at each place of its input.
 CREATE VIEW _convolution_flops AS
 WITH convolutions AS (
     FROM _signatures WHERE _is_convolution(op_type)
@@ -18,9 +19,10 @@ true_sizes AS (
 on_ascend AS (
     SELECT
         capture, signature,
-        if(contains(op_type, 'Backprop'), inputs[3], outputs[1]) AS result,
-        if(contains(op_type, 'Backprop'), formats[3], split_part(output_formats, ';', 1)) AS layout,
-        if(contains(op_type, 'BackpropFilter'), outputs[1], inputs[2]) AS weights,
+        CASE WHEN contains(op_type, 'Backprop') THEN 3 WHEN contains(op_type, 'Transpose') THEN 2 END AS place,
+        coalesce(inputs[place], outputs[1]) AS result,
+        coalesce(formats[place], split_part(output_formats, ';', 1)) AS layout,
+        if(contains(op_type, 'BackpropFilter'), outputs[1], inputs[if(place = 2, 3, 2)]) AS weights,
         CASE
             WHEN contains(layout, 'C1HWC0') THEN result[-4] * result[-1]
             WHEN ends_with(layout, 'HWC') THEN result[-1]
@@ -52,7 +54,7 @@ forward AS (
     SELECT capture, signature, inputs[1] AS input, inputs[2] AS weights, parse_shapes(result)[1] AS result
     FROM convolutions
     JOIN next_inputs USING (signature)
-    WHERE NOT contains(op_type, 'backward')
+    WHERE NOT regexp_matches(op_type, 'backward|transpose')
 )
 
 SELECT signature, 2 * elements(result) / nullif(channels, 0) * coalesce(size, elements(weights)) AS flops
@@ -65,10 +67,17 @@ SELECT signature, 2 * elements(result) / nullif(result[2], 0) * elements(weights
 
 UNION ALL
 
+SELECT signature, 2 * elements(inputs[1]) / nullif(inputs[1][2], 0) * elements(inputs[2])
+FROM convolutions
+WHERE contains(op_type, 'transpose') AND NOT contains(op_type, 'backward')
+
+UNION ALL
+
 SELECT own.signature, max(CASE
     WHEN ends_with(op_type, '_input') THEN 2 * elements(inputs[3]) * elements(inputs[2]) / nullif(inputs[2][2], 0)
     WHEN ends_with(op_type, '_weight') THEN 2 * elements(weights) * elements(inputs[2]) / nullif(inputs[2][2], 0)
-    ELSE 4 * elements(inputs[3]) * elements(inputs[1]) / nullif(inputs[1][2], 0)  -- both gradients
+    -- Both gradients. The input has the fewer places if the convolution is transposed.
+    ELSE 4 * elements(inputs[3]) * list_min([elements(shape) / nullif(shape[2], 0) FOR shape IN inputs[:2]])
 END)
 FROM convolutions AS own
 LEFT JOIN forward ON own.capture = forward.capture AND (result, input) = (inputs[2], inputs[3])

@@ -22,6 +22,7 @@ SELECT signature, 2 * CASE
     -- Each row meets one expert's weights. A fused activation may have changed the output's shape.
     WHEN regexp_matches(op_type, 'Swiglu|Routing') THEN inputs[1][1] * elements(inputs[2][2:])
     WHEN len(outputs[1]) < 2 THEN NULL
+    WHEN op_type = 'TransposeBatchMatMul' THEN elements(inputs[1]) * inputs[2][-1]
     -- Quantised weights may be packed several to an element, so their shape does not count.
     WHEN regexp_matches(op_type, 'Quant') AND coalesce(tiling[1], 2) = 2
         THEN elements(outputs[1]) * elements(inputs[1][-2:]) / nullif(outputs[1][-2], 0)

@@ -24,12 +24,12 @@ def compute(
         for own in groups_of(_step_openers, ["capture_key"], ["start_ns"])
     }
     for work in groups_of(_unmarked_work, ["capture_key"], ["start_ns", "end_ns", "name"]):
-        key, opened_ns = int(work["capture_key"][0]), None
+        key, opened_by = int(work["capture_key"][0]), None
         ranges = openers.get(key)
         is_named = ranges is not None and ranges["precedence"][0] == _NAMED
         if ranges is not None and (is_named or not work["is_marker"].any()):
             source = "named" if is_named else "annotated"
-            cuts, opened_ns = cuts_at_ranges(work, ranges["start_ns"])
+            cuts, opened_by = cuts_at_ranges(work, ranges)
         elif work["is_marker"].any():
             source, cuts = "named", cuts_at_marker(work)
         else:
@@ -37,5 +37,5 @@ def compute(
         if (steps := len(cuts) - 1) > 0:
             is_serving = source == "annotated" or bool(work["is_serving"].any())
             own = {"capture": [captures[key]] * steps, "source": [source] * steps}
-            times = timed_steps(work, cuts, opened_ns, is_serving=is_serving)
+            times = timed_steps(work, cuts, opened_by, is_serving=is_serving)
             yield pa.table(own | {"step": np.arange(steps)} | times)

@@ -16,7 +16,9 @@ SELECT DISTINCT
         WHEN name = getvariable('step_marker')::VARCHAR THEN 1
         WHEN regexp_matches(name, '^execute_.*context_\d+\(.*generation_\d+\(') THEN 2
         WHEN name = 'prepare input' THEN 3
-    END AS precedence
+    END AS precedence,
+    regexp_matches(name, 'context_[1-9]') AS prefills,
+    regexp_matches(name, 'generation_[1-9]') AS decodes
 FROM ranges
 WHERE precedence IS NOT NULL
 QUALIFY precedence = min(precedence) OVER (PARTITION BY capture)

@@ -1,6 +1,6 @@
 -- One row per step of a server: prefill, decode or both.
--- An annotation counts the requests of each kind. Otherwise a step decodes if its first norm has as many
--- tokens as its attention has requests, allowing for a graph that pads them.
+-- An annotation counts the requests of each kind. Otherwise the step's attentions tell. A server puts only
+-- those that decode into a graph.
 CREATE VIEW _step_phases AS
 WITH annotations AS (
     SELECT
@@ -20,37 +20,35 @@ annotated AS (
 ),
 
 attentions AS (
-    SELECT capture, step, op_type, _block_table(input_shapes, input_data_types)[1] AS requests,
-        parse_shapes(split_part(input_shapes, ';', 1))[1] AS query
+    SELECT
+        capture, step,
+        bool_or(prefills) AS prefills,
+        bool_or(coalesce(NOT prefills, is_in_graph)) AS decodes,
+        max(tokens) AS most_tokens
     FROM (
-        SELECT DISTINCT capture, step, op_type, input_shapes, input_data_types
+        SELECT DISTINCT capture, step, op_type, input_shapes, model_id IS NOT NULL OR launches_graph AS is_in_graph
         FROM kernel_details
-        WHERE op_class = 'attention' AND input_shapes IS NOT NULL
+        LEFT JOIN _graph_launches USING (capture, connection_id)
+        WHERE op_class = 'attention'
     )
+    LEFT JOIN _attention_phases USING (capture, op_type, input_shapes)
     WHERE _is_serving_attention(op_type)
+    GROUP BY ALL
 ),
 
-tokens AS (
-    SELECT capture, step, parse_shapes(arg_min(input_shapes, kernel_id))[1] AS shape,
-        elements(shape[:-2]) AS tokens
+norms AS (
+    SELECT capture, step, elements(parse_shapes(arg_min(input_shapes, kernel_id))[1][:-2]) AS all_tokens
     FROM kernel_details
     SEMI JOIN attentions USING (capture, step)
     WHERE op_type ILIKE '%norm%'
     GROUP BY capture, step
 ),
 
+-- Far more tokens than any known attention has are those of a prompt.
 by_shapes AS (
-    SELECT
-        capture, step,
-        max(requests) AS most_requests,
-        coalesce(any_value(tokens), max(query[1])) AS all_tokens,
-        coalesce(all_tokens > greatest(2 * most_requests, most_requests + 7), NOT bool_or(contains(op_type, 'Incre')))
-            AS prefills,
-        -- A server that does both in one step calls one attention for each.
-        NOT prefills OR bool_or(query[1] = requests) AND count(*) > 1 AS decodes
+    SELECT capture, step, prefills OR all_tokens > 2 * most_tokens + 32 AS prefills, decodes
     FROM attentions
-    LEFT JOIN tokens USING (capture, step)
-    GROUP BY capture, step
+    LEFT JOIN norms USING (capture, step)
 )
 
 SELECT capture, step, CASE WHEN prefills AND decodes THEN 'mixed' WHEN prefills THEN 'prefill' WHEN decodes THEN 'decode' END AS phase

@@ -8,7 +8,8 @@ WITH marked AS (
 ),
 
 work AS (
-    SELECT execution.*, coalesce(kernel.name, type_in_name(op.name)) AS name, kernel.op_type, op_class
+    SELECT execution.*, coalesce(kernel.name, type_in_name(op.name)) AS name, kernel.op_type, op_class,
+        kernel.input_shapes
     FROM _executions AS execution
     ANTI JOIN marked USING (capture)
     LEFT JOIN (FROM _classified_kernels ANTI JOIN marked USING (capture)) AS kernel
@@ -34,6 +35,10 @@ SELECT
     coalesce(op_class = 'matmul' OR _is_convolution(op_type), false) AS is_product,
     regexp_matches(concat(op_type, ' ', name), '(?i)Apply(Adam|Momentum|Lamb)|(Fused|multi_tensor.*)(Adam|SGD|Lamb)|aten::_fused_adam')
         AS is_optimizer,
-    _is_serving_attention(coalesce(op_type, name)) AS is_serving
+    _is_serving_attention(coalesce(op_type, name)) AS is_serving,
+    coalesce(prefills, false) AS prefills,
+    is_serving AND coalesce(NOT phase.prefills, model_id IS NOT NULL OR launches_graph, false) AS decodes
 FROM work
+LEFT JOIN _attention_phases AS phase USING (capture, op_type, input_shapes)
+LEFT JOIN _graph_launches USING (capture, connection_id)
 LEFT JOIN launches USING (capture, connection_id)
