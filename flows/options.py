@@ -98,12 +98,6 @@ class IngestOptions:
         "share of empty batches below which the channel is blamed; remembered (at first 0.95)",
         type=float,
     )
-    step_marker: str | None = _flag(
-        _COMPUTING,
-        "NAME",
-        "the range, op or kernel that occurs once in each step, for captures without step marks; "
-        'remembered, and "" forgets it',
-    )
     settle: str | float | None = _flag(
         ("serve",),
         "DURATION",
@@ -114,6 +108,12 @@ class IngestOptions:
         _LOADING,
         "ADDRESS",
         "do the work on the Dask cluster of this scheduler, over a shared filesystem",
+    )
+    step_marker: str | None = _flag(
+        _COMPUTING,
+        "NAME",
+        "the range, op or kernel that occurs once in each step, for captures without step marks; "
+        'remembered, and "" forgets it',
     )
     prefect: bool | None = _flag(
         ("ingest",),

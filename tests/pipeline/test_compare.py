@@ -48,7 +48,7 @@ def runs(tmp_path_factory):
         "edited": SMALL,
         "anonymous": replace(SMALL, metadata=False),
         "level0": replace(SMALL, level=0),
-        "unmarked": replace(SMALL, step_marks=False),
+        "unmarked": replace(SMALL, steps=1, step_marks=False),
         "lopsided": replace(SMALL, slow_compute={1: 1.2}),
         "staged": STAGED,
         "twice/first": SMALL,

@@ -17,6 +17,12 @@ RUNS = (
 )
 # The replay corrects these when it first runs on the stored tables.
 DIAGNOSIS = {"checks", "findings", "stragglers", "repeat_stragglers"}
+# These now name the torch op, and count more kinds of kernel. The other columns must stay.
+CORRECTED = {
+    "kernel_details": {"framework_op"},
+    "mfu": {"flops", "attention_flops", "step_mfu", "covered_share"},
+    "runs": {"step_mfu"},
+}
 BLAMED = "SELECT DISTINCT rank, priced_by FROM findings WHERE rule = 'straggler'"
 
 
@@ -25,6 +31,10 @@ def released(tmp_path, warehouse):
     """Unpack the warehouse, and return a check of its content."""
     unpack(warehouse)
     expected = json.loads((warehouse / "content.json").read_text())
+    whole = {table: expected[table] for table in CORRECTED}
+    assert content(warehouse, {table: own[0] for table, own in whole.items()}) == whole
+    kept = {t: [name for name in own[0] if name not in CORRECTED[t]] for t, own in whole.items()}
+    expected |= content(warehouse, kept)
 
     def changed_tables():
         found = content(warehouse, {table: columns for table, (columns, *_) in expected.items()})
@@ -75,7 +85,7 @@ def test_a_job_that_cannot_be_refreshed_breaks_no_table(released, warehouse, tmp
 
     (tmp_path / "empty").mkdir()
     assert not load(tmp_path / "empty", warehouse, settle=0, before_work=fail_for_nightly).ok
-    assert released() == {"problems", "checks"}  # the other jobs get the new rules
+    assert released() == {"problems", "checks", "findings"}  # the other jobs get the new rules
 
 
 def test_damage_from_before_the_upgrade_is_not_taken_for_whole(released, warehouse, tmp_path):

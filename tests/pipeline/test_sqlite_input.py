@@ -192,8 +192,10 @@ def test_rows_that_are_still_in_the_wal_file_are_read(variants):
     assert variants.table("wal", "steps", "step") == [(110,), (111,)]
 
 
-def test_without_step_marks_there_is_one_step(variants):
-    assert variants.table("no_steps", "step_breakdown", "step, preparing_ns") == [(-1, None)]
+def test_without_step_marks_the_same_kernels_make_the_steps(variants):
+    marked = variants.table("clean", "step_breakdown", "computing_ns", "ORDER BY step")
+    assert variants.table("no_steps", "step_breakdown", "computing_ns", "ORDER BY step") == marked
+    assert variants.table("no_steps", "steps", "source") == [("inferred",)] * 2
 
 
 def test_a_collective_without_tasks_is_kept(variants):
