@@ -1,11 +1,11 @@
 """Every table, declared once. Parquet types, catalog comments and the docs come from here."""
 
-from rankhouse.schemas import bookkeeping, details, raw, recorded, replay, staging, summaries, views
+from rankhouse.schemas import bookkeeping, details, evidence, raw, recorded, replay, staging, summaries, views
 from rankhouse.schemas.model import Table
 
 TABLES: dict[str, Table] = {
     table.name: table
-    for module in (bookkeeping, details, summaries, replay, views, recorded, raw, staging)
+    for module in (bookkeeping, details, summaries, replay, evidence, views, recorded, raw, staging)
     for table in vars(module).values()
     if isinstance(table, Table)
 }

@@ -1,4 +1,4 @@
-"""replays, critical_path and _savings: one pass over the steps of a job makes all three."""
+"""replays, critical_path and the savings of fixes: one pass over a job's steps makes them all."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from rankhouse.transforms.replay.model import Model
 from rankhouse.transforms.replay.pricing import Prices
 from rankhouse.transforms.replay.steps import REPLAY_SCHEMA, Replay, Steps
 
-MAKES = ("replays", "critical_path", "_savings")
+MAKES = ("replays", "critical_path", "_savings", "_step_savings", "_joint_savings")
 
 _MORE_COLUMNS = ("is_expert", "is_own_part")
 _KINDS = pa.array(["idle", "computing", "communication", "communication"])  # by Part
@@ -53,14 +53,15 @@ def compute(
     yield "replays", pa.Table.from_pylist([each._asdict() for each in outcomes], REPLAY_SCHEMA)
 
     # A few steps that happen to be trusted do not price a run.
-    rows = [
-        {"run": run} | row
-        for run, own in prices.items()
-        if 2 * own.steps > steps.attempted[run]
-        for row in own.rows()
-    ]
-    if rows:
-        yield "_savings", pa.Table.from_pylist(rows)
+    for run, own in prices.items():
+        if 2 * own.steps > steps.attempted[run]:
+            for table, rows in (
+                ("_savings", own.rows()),
+                ("_step_savings", own.by_step),
+                ("_joint_savings", own.joint.rows(own.steps)),
+            ):
+                if with_run := [{"run": run} | row for row in rows]:
+                    yield table, pa.Table.from_pylist(with_run)
 
 
 def _by_fix(table: duckdb.DuckDBPyRelation, kind: str, columns: str) -> dict[tuple[str, str], Rows]:

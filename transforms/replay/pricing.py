@@ -8,6 +8,7 @@ import numpy as np
 from rankhouse.transforms.engine.arrays import Rows
 from rankhouse.transforms.replay.critical_path import CriticalPath, Part
 from rankhouse.transforms.replay.fixes import Fix
+from rankhouse.transforms.replay.joint import JointPrices
 from rankhouse.transforms.replay.model import Model
 from rankhouse.transforms.replay.scenario import Scenario
 
@@ -18,6 +19,8 @@ _ALWAYS_TRIED = ("expert_imbalance", "uneven_work", "stage_imbalance")
 class Prices:
     def __init__(self) -> None:
         self.steps = 0
+        self.joint = JointPrices()
+        self.by_step: list[dict[str, object]] = []  # the rows of `_step_savings`
         self._balanced_ns = 0.0  # the saving of all the fixes of imbalances together
         self._totals: dict[str, Counter[str]] = defaultdict(Counter)
         self._imbalances: set[str] = set()
@@ -39,8 +42,9 @@ class Prices:
             sum((fix.scenario for fix in fixes if fix.name in names), Scenario())
             for names in wanted
         ]
-        totals = model.savings(scenarios)[:, is_trusted].sum(axis=1).tolist()
-        saving = dict(zip(wanted, totals, strict=True))
+        by_step = dict(zip(wanted, model.savings(scenarios)[:, is_trusted], strict=True))
+        saving = {names: int(own.sum()) for names, own in by_step.items()}
+        steps = np.unique(model.nodes.timelines["step"])[is_trusted].tolist()
 
         self.steps += int(is_trusted.sum())
         self._balanced_ns += saving[balanced]
@@ -53,8 +57,14 @@ class Prices:
                 later_ns=round(fix.share * (saving[made | {fix.name}] - saving[made])),
                 explained_ns=_explain(fix.scenario, path, unexplained),
             )
+            self.by_step += [
+                {"fix": fix.name, "step": step, "saving_ns": round(fix.share * int(ns))}
+                for step, ns in zip(steps, by_step[frozenset([fix.name])], strict=True)
+            ]
+        promise_ns = {n: max(own["saving_ns"], own["later_ns"]) for n, own in self._totals.items()}
+        self.joint.add(model, fixes, is_trusted, promise_ns)
 
-    def rows(self) -> Iterator[dict[str, str | int]]:
+    def rows(self) -> Iterator[dict[str, object]]:
         """Yield the rows of `_savings`, for the mean step."""
         for name, totals in self._totals.items():
             is_imbalance = name in self._imbalances

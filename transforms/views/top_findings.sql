@@ -2,7 +2,8 @@
 WITH ordered AS (
     SELECT *, row_number() OVER (
         PARTITION BY job, run
-        ORDER BY list_position(['high', 'medium', 'low'], priority), cost_ns DESC, rule, rank, evidence
+        ORDER BY list_position(['high', 'medium', 'low'], priority),
+            coalesce(cost_ns = 0, false), cost_ns DESC, rule, rank, evidence
     ) AS position
     FROM findings
 ),
