@@ -1,4 +1,9 @@
-"""How the report and the comparison name the parts of a step, and write times and shares."""
+"""How the commands name the parts of a step, and write times, shares and other people's text."""
+
+import re
+
+# Names come from other people's files, and must not be able to steer the terminal.
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 STEP_PARTS = {
     "preparing_ns": "preparing",
@@ -25,3 +30,7 @@ def percent(share: float, sign: str = "") -> str:
 def size(size_bytes: float) -> str:
     unit, name = (2**30, "GiB") if abs(size_bytes) >= 2**30 else (2**20, "MiB")
     return f"{size_bytes / unit:,.1f} {name}"
+
+
+def plain(value: object) -> str:
+    return _CONTROL_CHARACTERS.sub("\ufffd", str(value))

@@ -21,11 +21,11 @@ _MENTIONS = {
 
 
 def dispatch(options: IngestOptions, progress: Progress = no_progress) -> IngestResult:
-    """Run an ingest. A flow shows its progress through Prefect, and does not call `progress`."""
+    """Run an ingest. A flow also shows its progress through Prefect."""
     if options.prefect or (options.prefect is None and is_prefect_configured()):
         from rankhouse.flows.prefect.flow import run_as_flow
 
-        return run_as_flow(options)
+        return run_as_flow(options, progress)
     with closing(open_executor(options)) as executor:
         return run_ingest(options, executor, progress)
 

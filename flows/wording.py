@@ -1,5 +1,7 @@
-"""Write ranks and long texts the same way in Prefect, the terminal and the report."""
+"""Write ranks, keys and long texts the same way in Prefect, the terminal and the report."""
 
+import hashlib
+import re
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -35,3 +37,19 @@ def shortened(text: str) -> str:
         return text
     half = _LONGEST_TEXT // 2
     return f"{text[:half]} ... {text[-half:]}"
+
+
+def key_of(kind: str, name: str) -> str:
+    """Make a key, which may hold only a-z, 0-9 and dashes. A digest keeps similar names apart."""
+    words = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:60].strip("-")
+    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
+    return "-".join(filter(None, (kind, words, digest)))
+
+
+def job_page(job: str) -> str:
+    """Return the path of a job's page within the site. Any name gives a safe one."""
+    return f"{key_of('job', job)}/index.html"
+
+
+def run_page(job: str, run: int) -> str:
+    return f"{key_of('job', job)}/run-{run}.html"

@@ -1,6 +1,16 @@
 """Every table, declared once. Parquet types, catalog comments and the docs come from here."""
 
-from rankhouse.schemas import bookkeeping, details, evidence, raw, recorded, replay, staging, summaries, views
+from rankhouse.schemas import (
+    bookkeeping,
+    details,
+    evidence,
+    raw,
+    recorded,
+    replay,
+    staging,
+    summaries,
+    views,
+)
 from rankhouse.schemas.model import Table
 
 TABLES: dict[str, Table] = {

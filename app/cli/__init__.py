@@ -17,7 +17,8 @@ from rankhouse.flows.options import UsageError
 from rankhouse.schemas.errors import RankhouseError
 
 _COMMANDS = (
-    "demo ingest serve sql status tables export report compare whatif verify rebuild drop gc"
+    "demo ingest serve sql status findings tables export report compare whatif "
+    "verify rebuild drop gc"
 )
 _WAREHOUSE_HELP = "the warehouse (default: $RANKHOUSE_WAREHOUSE, else ./rankhouse-data)"
 
@@ -38,6 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
         "some capture failed. Start with: rankhouse demo",
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
+    parser.add_argument("-w", "--warehouse", metavar="DIR", help=_WAREHOUSE_HELP)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in _COMMANDS.split():
         module = import_module(f"{__name__}.{name}")
@@ -49,7 +51,10 @@ def build_parser() -> argparse.ArgumentParser:
             epilog=f"Example: {example}",
             allow_abbrev=False,  # otherwise a new flag could break a script that relied on a prefix
         )
-        command.add_argument("-w", "--warehouse", metavar="DIR", help=_WAREHOUSE_HELP)
+        # It has no default, which would replace a -w before the command.
+        command.add_argument(
+            "-w", "--warehouse", metavar="DIR", help=_WAREHOUSE_HELP, default=argparse.SUPPRESS
+        )
         module.add_arguments(command)
         command.set_defaults(run_command=module.run)
     return parser

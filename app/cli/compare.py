@@ -12,9 +12,9 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from rankhouse.cli.options import Status
-from rankhouse.cli.output import counted, plain, print_table, say
+from rankhouse.cli.output import counted, print_table, say
 from rankhouse.cli.reading import reading
-from rankhouse.formatting import duration
+from rankhouse.formatting import duration, plain
 
 if TYPE_CHECKING:
     from rankhouse.compare.comparison import Change, Comparison, OpChange

@@ -46,6 +46,7 @@ def run(options: argparse.Namespace) -> Status:
     where = warehouse_flag(options.warehouse)
     say(
         f"\nNext:\n  rankhouse report demo-llm -o report.html{where}\n"
+        f"  rankhouse findings demo-llm{where}\n"
         f"  rankhouse whatif demo-llm --role dp --speedup 2{where}\n"
         f"  rankhouse compare demo-baseline demo-llm{where}\n"
         f'  rankhouse sql "SELECT * FROM fops_balance"{where}\n'

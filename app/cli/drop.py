@@ -8,8 +8,9 @@ import argparse
 
 from rankhouse.cli.ingest import say_problems
 from rankhouse.cli.options import Status
-from rankhouse.cli.output import counted, plain, say, warehouse_flag
+from rankhouse.cli.output import counted, say, warehouse_flag
 from rankhouse.flows.pipeline.maintenance import drop
+from rankhouse.formatting import plain
 from rankhouse.warehouse.layout import warehouse_folder
 
 

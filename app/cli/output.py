@@ -1,6 +1,5 @@
 """Results go to standard output; progress and messages to standard error."""
 
-import re
 import shlex
 import shutil
 import sys
@@ -10,15 +9,10 @@ from typing import Any
 
 from rankhouse.flows.result import Progress
 from rankhouse.flows.wording import as_ranges
+from rankhouse.formatting import plain
 
-# Names come from other people's files, and must not be able to steer the terminal.
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _GAP = "   "
 _MOST_WRAPPED_ROWS = 500
-
-
-def plain(value: object) -> str:
-    return _CONTROL_CHARACTERS.sub("\ufffd", str(value))
 
 
 def say(message: str) -> None:

@@ -11,6 +11,8 @@ from rankhouse.cli.options import Status
 from rankhouse.cli.reading import reading
 from rankhouse.flows.options import UsageError
 
+_FORMATS = ("table", "csv", "json", "parquet")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -18,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--format",
-        choices=("table", "csv", "json", "parquet"),
-        default="table",
-        help="json is an array of objects (default: table, which shows at most 1,000 rows)",
+        choices=_FORMATS,
+        help="json is an array of objects (default: the suffix of -o, or else table, which shows "
+        "at most 1,000 rows)",
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write to this file")
 
@@ -28,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Status:
     from rankhouse.querying import prompt, write_result
 
+    if options.format is None:
+        name = options.output.name.lower().removesuffix(".gz") if options.output else ""
+        options.format = next((each for each in _FORMATS if name.endswith(f".{each}")), "table")
     if options.format == "parquet" and not options.output and sys.stdout.isatty():
         raise UsageError("Parquet is not for a terminal; name a file with -o")
     with reading(options.warehouse) as db:

@@ -9,9 +9,9 @@ import json
 from dataclasses import asdict
 
 from rankhouse.cli.options import Status
-from rankhouse.cli.output import counted, plain, say
+from rankhouse.cli.output import counted, say
 from rankhouse.cli.reading import reading
-from rankhouse.formatting import duration, percent
+from rankhouse.formatting import duration, percent, plain
 from rankhouse.prediction.change import Change, Prediction, parse_names, parse_ranks
 
 

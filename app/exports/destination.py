@@ -1,14 +1,13 @@
 """Choose the folders of exported files, and write each file atomically."""
 
 import os
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import duckdb
 
 from rankhouse.exports.selection import CaptureRow
+from rankhouse.files import replacing
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.sources.ascend.msprof.layout import DEVICE_FOLDER
 from rankhouse.transforms.engine.sql_text import literal
@@ -28,20 +27,9 @@ def refuse_source_folder(db: duckdb.DuckDBPyConnection, folders: Iterable[Path])
         real = Path(os.path.realpath(folder))
         for source in sources.intersection((real, *real.parents)):
             raise RankhouseError(
-                f"cannot export into {folder}: {source} holds a capture, and captures are never "
+                f"cannot write into {folder}: {source} holds a capture, and captures are never "
                 "written to. Name another folder with -o"
             )
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a file to write, which then takes the place of `path` in one step."""
-    unfinished = path.absolute().with_name(f".{uuid.uuid4().hex}.unfinished")
-    try:
-        yield unfinished
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def copy(db: duckdb.DuckDBPyConnection, query: str, path: Path, options: str) -> Path:

@@ -8,8 +8,8 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from rankhouse.exports.cells import NO_MODEL
-from rankhouse.exports.destination import replacing
 from rankhouse.exports.selection import CaptureRow, named
+from rankhouse.files import replacing
 from rankhouse.schemas.errors import unknown
 
 _LISTED_TYPES = 19

@@ -28,9 +28,15 @@ def charts(facts: Facts) -> dict[str, Figure]:
         "mfu": (_mfu, facts["rank_mfu"]),
         "fops": (_fops, facts["rank_fops"]),
         "queues": (_queues, facts["queue_depths"]),
-        "history": (_history, timed_runs if len(timed_runs) > 1 else []),
+        "history": (history_chart, timed_runs if len(timed_runs) > 1 else []),
     }
-    return {name: draw(rows) for name, (draw, rows) in drawers.items() if rows}
+    figures = {name: draw(rows) for name, (draw, rows) in drawers.items() if rows}
+    if facts["run"][0]["unmarked"]:
+        for layout in (figures[name]["layout"] for name in ("steps", "waits") if name in figures):
+            for title in (layout[axis].get("title") for axis in ("xaxis", "yaxis")):
+                if title and title["text"].startswith("ms "):
+                    title["text"] = "ms in the capture"
+    return figures
 
 
 def _hover(*lines: str | None) -> str:
@@ -182,13 +188,18 @@ def _links(cells: list[Row]) -> Figure:
         zmin=50,
         zmax=110,
         colorscale=[[0, "#b3261e"], [0.5, _ORANGE], [0.75, "#d5e6f4"], [1, _SKY]],
-        colorbar={"title": {"text": "of median"}, "ticksuffix": "%", "thickness": 10},
+        colorbar={
+            "title": {"text": "GB/s, as a share<br>of the median"},
+            "ticksuffix": "%",
+            "thickness": 10,
+        },
         hoverongaps=False,
         xgap=1,
         ygap=1,
     )
     if max(len(sources), len(peers)) <= _MOST_LABELLED_CELLS:
         trace |= {"text": grid(lambda cell: f"{cell['gb_per_s']:.1f}"), "texttemplate": "%{text}"}
+        trace["texttemplate"] += " GB/s" * (len(peers) <= _MOST_LABELLED_CELLS // 2)
     axis = {"type": "category", "showgrid": False, "nticks": 17}
     return _figure(
         [trace],
@@ -214,7 +225,7 @@ def _queues(ranks: list[Row]) -> Figure:
     return _figure(traces, 280, _titled("batch"), depth, showlegend=True)
 
 
-def _history(runs: list[Row]) -> Figure:
+def history_chart(runs: list[Row]) -> Figure:
     traces = [
         _trace(
             "bar",

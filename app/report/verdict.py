@@ -1,5 +1,6 @@
 """Summarise a run in a few plain sentences."""
 
+import re
 from collections.abc import Iterator
 
 from rankhouse.flows.wording import name_ranks
@@ -28,7 +29,7 @@ def verdict(facts: Facts) -> list[str]:
     (run,) = facts["run"]
     if not run["ranks_loaded"]:
         return ["No capture of this run could be loaded. The errors below say why."]
-    return [
+    sentences = [
         *_step(run),
         *_phases(facts["phases"]),
         *_critical_path(run),
@@ -39,6 +40,9 @@ def verdict(facts: Facts) -> list[str]:
         *_first_finding(run, facts["findings"]),
         *_coverage(run),
     ]
+    if run["unmarked"]:
+        return [re.sub(r"(?<=s) a step\b", " in all", sentence) for sentence in sentences]
+    return sentences
 
 
 def _step(run: Row) -> Iterator[str]:
@@ -76,12 +80,9 @@ def _critical_path(run: Row) -> Iterator[str]:
     if step_ns > 1.1 * run["step_ns"]:
         yield f"The ranks do not start together, so the job as a whole takes {duration(step_ns)}."
     yield (
-        f"The chain of work that sets its length, the critical path, is "
-        f"{run['path_computing_ns'] / step_ns:.0%} computing, "
-        f"{run['path_communication_ns'] / step_ns:.0%} communication and "
-        f"{run['path_idle_ns'] / step_ns:.0%} idle. Of its communication and idle time, "
+        f"Of the communication and idle time on the critical path, "
         f"{duration(run['unexplained_ns'])} is explained by no finding: "
-        f"{run['unexplained_ns'] / step_ns:.0%} of the step."
+        f"{run['unexplained_ns'] / step_ns:.0%} of the {'capture' if run['unmarked'] else 'step'}."
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import httpx
 from prefect import get_run_logger
 from prefect.artifacts import (
+    create_link_artifact,
     create_markdown_artifact,
     create_progress_artifact,
     create_table_artifact,
@@ -17,10 +18,12 @@ from prefect.artifacts import (
 from prefect.exceptions import ObjectNotFound
 
 from rankhouse.flows.prefect.api import cause_of
-from rankhouse.flows.prefect.markdown import as_cell, as_text, key_of
+from rankhouse.flows.prefect.markdown import as_cell, as_text
 from rankhouse.flows.prefect.outcomes import label_of, tally, why_waiting
+from rankhouse.flows.prefect.site import Site
 from rankhouse.flows.prefect.summaries import job_summary
-from rankhouse.flows.result import IngestResult
+from rankhouse.flows.result import IngestResult, Progress, no_progress
+from rankhouse.flows.wording import job_page, key_of
 from rankhouse.schemas.errors import RankhouseError
 
 MOST_ROWS = 200
@@ -42,12 +45,14 @@ _ORDER = ("failed", "partial", "still broken", "still partial", "waiting", "warn
 class ProgressArtifact:
     """A `Progress` callback that draws a bar. A flow run with nothing to do leaves no artifact."""
 
-    def __init__(self) -> None:
+    def __init__(self, also: Progress = no_progress) -> None:
+        self._also = also
         self._id: Any = None
         self._phase = ""
         self._shown_at = 0.0
 
     def __call__(self, phase: str, done: int, total: int) -> None:
+        self._also(phase, done, total)
         if phase != self._phase:
             get_run_logger().info(f"{phase} ({total})" if total > 1 else phase)
         elif done < total and time.monotonic() - self._shown_at < _UPDATE_SECONDS:
@@ -62,7 +67,12 @@ class ProgressArtifact:
         self._phase, self._shown_at = phase, time.monotonic()
 
 
-def publish_artifacts(result: IngestResult, warehouse: Path) -> None:
+def publish_artifacts(result: IngestResult, warehouse: Path, site: Site | None = None) -> None:
+    if site:
+        with warning_on_failure("the site"):
+            site.update(warehouse)
+            if result.changed_jobs:
+                create_link_artifact(site.link("index.html"), "All jobs", "site", "The site")
     with warning_on_failure("the table of captures"):
         if rows := capture_rows(result):
             create_table_artifact(rows[:MOST_ROWS], "captures", captures_description(result))
@@ -75,6 +85,7 @@ def publish_artifacts(result: IngestResult, warehouse: Path) -> None:
     with warning_on_failure("the summaries of jobs"), open_catalog(warehouse) as db:
         for job in result.changed_jobs[:_MOST_JOBS]:
             if summary := job_summary(db, job):
+                summary += f"\n\nIts reports: <{site.link(job_page(job))}>" if site else ""
                 create_markdown_artifact(summary, key_of("job", job), f"Job {as_text(job)}")
 
 

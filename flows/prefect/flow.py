@@ -3,6 +3,7 @@
 import inspect
 import logging
 from contextlib import closing, nullcontext
+from contextvars import ContextVar
 from dataclasses import fields, replace
 from typing import Any
 
@@ -20,7 +21,7 @@ from rankhouse.flows.prefect.bounds import options_within
 from rankhouse.flows.prefect.outcomes import state_message
 from rankhouse.flows.prefect.served import Served
 from rankhouse.flows.prefect.tasks import AsTasks
-from rankhouse.flows.result import IngestResult
+from rankhouse.flows.result import IngestResult, Progress, no_progress
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.sources.io.decoding import printable
 from rankhouse.warehouse.state import read_state
@@ -39,6 +40,8 @@ _SIGNATURE = inspect.Signature(
         if name != "prefect"
     ]
 )
+# A callback cannot be a parameter of a flow, since Prefect stores those.
+_callers_progress: ContextVar[Progress] = ContextVar("progress", default=no_progress)
 
 # Prefect warns when it sends its last events at exit, which would come after our summary.
 logging.getLogger("EventsWorker").addFilter(lambda line: "Still processing" not in str(line.msg))
@@ -62,7 +65,7 @@ def _ingest_and_report(parameters: dict[str, Any], served: Served | None) -> Sta
         for problem in capture.problems:
             if problem.severity == "error":
                 get_run_logger().error("%s: %s", capture.path, problem.message)
-    publish_artifacts(result, options.root)
+    publish_artifacts(result, options.root, served.site if served else None)
     next_run = "The first ingest after that loads them"
     if served:
         served.show_findings()
@@ -78,7 +81,8 @@ def _ingest(options: IngestOptions, *, is_retry: bool) -> IngestResult:
     if is_retry:
         options.mode = replace(options.mode, rereads_broken=True)
     with closing(open_executor(options)) as executor:
-        result = run_ingest(options, AsTasks(executor, options.mode), ProgressArtifact())
+        progress = ProgressArtifact(_callers_progress.get())
+        result = run_ingest(options, AsTasks(executor, options.mode), progress)
     if not (is_retry and (state := read_state(options.root))):
         return result
     # The pipeline reports a folder or an archive that it cannot read only the first time.
@@ -136,12 +140,16 @@ def outcome_in(state: State[Any]) -> IngestResult | BaseException:
     return RankhouseError(f"the flow run ended as {state.name}: {state.message}")
 
 
-def run_as_flow(options: IngestOptions) -> IngestResult:
+def run_as_flow(options: IngestOptions, progress: Progress = no_progress) -> IngestResult:
     # With no API, Prefect starts a temporary server, which misses its default timeout under load.
     with temporary_settings(
         {"server.ephemeral.enabled": True, "server.ephemeral.startup_timeout_seconds": 180}
     ):
-        result: IngestResult = ingest(**parameters_of(options))
+        token = _callers_progress.set(progress)
+        try:
+            result: IngestResult = ingest(**parameters_of(options))
+        finally:
+            _callers_progress.reset(token)
     return result
 
 

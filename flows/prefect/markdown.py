@@ -1,6 +1,5 @@
 """Write users' text into Prefect's artifacts so that it stays text."""
 
-import hashlib
 import html
 import re
 
@@ -9,13 +8,6 @@ from rankhouse.sources.io.decoding import printable
 
 # An underscore inside a word is no markup, and most names have one.
 _MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])")
-
-
-def key_of(kind: str, name: str) -> str:
-    """Make a key, which may hold only a-z, 0-9 and dashes. A digest keeps similar names apart."""
-    words = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:60].strip("-")
-    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
-    return "-".join(filter(None, (kind, words, digest)))
 
 
 def as_text(value: object) -> str:

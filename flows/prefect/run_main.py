@@ -1,6 +1,7 @@
 """Execute one flow run of `serve`. It has its own process, so its memory is freed afterwards.
 
-Its argument is the run's id. The first line of its input has the options of `serve`, as JSON.
+Its argument is the run's id. The first line of its input has the options of `serve` and its site,
+as JSON.
 """
 
 import inspect
@@ -27,12 +28,14 @@ def main() -> int:
     from rankhouse.flows.options import IngestOptions
     from rankhouse.flows.prefect.flow import make_flow, outcome_in
     from rankhouse.flows.prefect.served import Served
+    from rankhouse.flows.prefect.site import Site
 
     with get_client(sync_client=True) as client:
         flow_run = client.read_flow_run(UUID(sys.argv[1]))
         assert flow_run.deployment_id  # `serve` takes only the runs of its deployment
-        allowed = IngestOptions(**json.loads(own_parameters))
-        ingest = make_flow(Served(allowed, flow_run.deployment_id, HeldInterrupt()))
+        parameters, site = json.loads(own_parameters)
+        allowed, interrupt = IngestOptions(**parameters), HeldInterrupt()
+        ingest = make_flow(Served(allowed, flow_run.deployment_id, interrupt, site and Site(*site)))
         try:
             inspect.signature(ingest.fn).bind(**flow_run.parameters)
         except TypeError as error:  # Prefect would crash on it before the flow starts

@@ -10,6 +10,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import astuple
 from pathlib import Path
 
 import httpx
@@ -28,10 +29,11 @@ from rankhouse.flows.prefect.api import (
 )
 from rankhouse.flows.prefect.deployment import Deployment, Schedule
 from rankhouse.flows.prefect.flow import parameters_of
-from rankhouse.flows.prefect.markdown import key_of
 from rankhouse.flows.prefect.run_main import SOME_ARE_WAITING
 from rankhouse.flows.prefect.server import LocalServer, listen, local_server
+from rankhouse.flows.prefect.site import Site
 from rankhouse.flows.processes import child
+from rankhouse.flows.wording import key_of
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.warehouse.lock import writer_lock
 from rankhouse.warehouse.writer import check_is_ours
@@ -69,6 +71,7 @@ def serve(
     host: str,
     port: int,
     on_ready: Callable[[str, bool], None],
+    site: Site | None = None,
 ) -> None:
     """Return after SIGTERM or Ctrl-C.
 
@@ -98,7 +101,7 @@ def serve(
         except httpx.HTTPError as error:
             raise RankhouseError(f"Prefect refused the deployment: {cause_of(error)}") from error
         on_ready(server.url if server else without_password(settings.ui_url or ""), is_on)
-        _Loop(deployment, server, stop, options.mode.settle_seconds).run()
+        _Loop(deployment, server, stop, options.mode.settle_seconds, site).run()
 
 
 def _check_inputs(options: IngestOptions) -> None:
@@ -121,12 +124,18 @@ def _state_folder(warehouse: Path) -> Iterator[Path]:
 
 class _Loop:
     def __init__(
-        self, deployment: Deployment, server: LocalServer | None, stop: _Stop, settle: float
+        self,
+        deployment: Deployment,
+        server: LocalServer | None,
+        stop: _Stop,
+        settle: float,
+        site: Site | None,
     ) -> None:
         self._deployment = deployment
         self._server = server
         self._stop = stop
         self._settle_seconds = settle
+        self._site = site
         self._extra_run: tuple[float, str] | None = (0, "start")  # when, and why
         self._may_have_abandoned = True
         self._last_failure = ""
@@ -160,7 +169,7 @@ class _Loop:
             self._stop.sleep()
             return
         environment = self._server.client_environment if self._server else {}
-        allowed = json.dumps(self._deployment.parameters)
+        allowed = json.dumps([self._deployment.parameters, self._site and astuple(self._site)])
         with child(f"{__package__}.run_main", run.id, environment, first_line=allowed) as process:
             while process.poll() is None and not self._stop.is_asked():
                 with self._surviving_outages():

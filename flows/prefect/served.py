@@ -10,6 +10,7 @@ from prefect.exceptions import ObjectNotFound
 from rankhouse.flows.options import IngestOptions
 from rankhouse.flows.prefect.api import cause_of, quick_failing_client
 from rankhouse.flows.prefect.artifacts import warning_on_failure
+from rankhouse.flows.prefect.site import Site
 from rankhouse.flows.prefect.summaries import latest_findings
 from rankhouse.flows.prefect.switches import has_ticks, is_switched_on
 from rankhouse.flows.processes import HeldInterrupt
@@ -22,6 +23,7 @@ class Served:
     allowed: IngestOptions  # from the command line of `serve`, and never from the API
     deployment_id: UUID
     interrupt: HeldInterrupt  # if it reached Prefect's engine, the run would end as crashed
+    site: Site | None = None
 
     def next_run(self) -> str:
         """Say which run will load the captures that wait."""
@@ -38,9 +40,10 @@ class Served:
         """Write the latest findings into the deployment's description, a tab of its page."""
         from rankhouse.warehouse.catalog import open_catalog  # DuckDB is slow to import
 
+        site = f"The site of all jobs: <{self.site.link('index.html')}>\n\n" if self.site else ""
         with warning_on_failure("the latest findings"), quick_failing_client(retries=3) as client:
             with open_catalog(self.allowed.root) as db:
-                text = f"{INTRODUCTION}\n\n{latest_findings(db)}"
+                text = f"{INTRODUCTION}\n\n{site}{latest_findings(db)}"
             deployment = client.read_deployment(self.deployment_id)
             if deployment.description == text:
                 return

@@ -30,6 +30,11 @@ whole_runs AS (
     HAVING max(ranks) >= max(ranks_expected)
 ),
 
+-- The rules speak of steps, also where a whole capture counts as one.
+marked_runs AS (
+    SELECT run FROM runs EXCEPT (SELECT run FROM step_breakdown JOIN captures USING (capture) GROUP BY run HAVING max(step) = -1)
+),
+
 judged AS (
     SELECT
         *,
@@ -50,7 +55,9 @@ SELECT
     CASE WHEN others IS NOT NULL THEN together_ns END AS together_ns,
     concat_ws(
         ' ',
-        evidence,
+        if(run IN (FROM marked_runs), evidence, regexp_replace(
+            replace(evidence, 'A mean step takes', 'The capture takes'), '( in a mean| a) step\b', ' in the capture', 'g'
+        )),
         CASE WHEN names_ranks IS NULL AND len(ranks) > 1
             THEN format('That is on rank {}, the worst of {}.', rank, as_numbered('rank', ranks))
         END,

@@ -7,13 +7,13 @@ WITH cases AS (
 )
 
 SELECT
-    place, rule, title, cost_ns, priced_by, priority, ranks,
+    place, rule, top.rank, title, cost_ns, together_ns, priced_by, priority, ranks,
     count(*) AS case_count,
     list(
         {'evidence': cases.evidence, 'advice': cases.advice, 'ranks': case_ranks}
         ORDER BY case_ns DESC NULLS LAST, list_min(case_ranks), cases.evidence
     )[:3] AS cases
-FROM of_run('top_findings')
+FROM of_run('top_findings') AS top
 JOIN cases USING (rule)
 GROUP BY ALL
 ORDER BY place

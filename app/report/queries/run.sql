@@ -4,6 +4,8 @@ WITH recording AS (
         count(DISTINCT coalesce(host_id, host)) AS hosts,
         count(*) FILTER (status = 'partial') AS ranks_partial,
         count(*) FILTER (status = 'failed') AS ranks_failed,
+        count(*) FILTER (status != 'failed' AND kernels = 0) AS ranks_without_kernels,
+        count(*) FILTER (kernels > 0) AS ranks_with_kernels,
         list_sort(list_distinct(list(COLUMNS([
             'vendor', 'chip', 'framework', 'framework_version', 'cann_version', 'level', 'counter_group'
         ]))))
@@ -29,6 +31,7 @@ rules AS (
 
 SELECT
     *,
+    step_ns - computing_ns - exposed_communication_ns AS idle_ns,
     strftime(make_timestamp_ns(start_ns), '%Y-%m-%d %H:%M UTC') AS started,
     (SELECT bool_or(step = -1) FROM of_run('step_breakdown')) AS unmarked,
     (SELECT count(DISTINCT step) FROM of_run('step_breakdown') WHERE NOT complete) AS incomplete_steps,

@@ -2,7 +2,6 @@
 SELECT
     rank, host, device_id, profiled, stage, cause,
     is_culprit(cause) AS is_culprit,
-    delay_share,
     profiled AND rank IN (SELECT rank FROM of_run('step_breakdown') GROUP BY rank HAVING NOT bool_or(complete))
         AS lacks_whole_steps,
     COLUMNS(['delay_ns', 'wait_caused_ns', 'wait_suffered_ns'])

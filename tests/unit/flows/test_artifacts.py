@@ -8,8 +8,9 @@ from markdown_it import MarkdownIt
 
 from rankhouse import CaptureResult, IngestResult, Problem
 from rankhouse.flows.prefect.artifacts import capture_rows, captures_description
-from rankhouse.flows.prefect.markdown import as_text, key_of
+from rankhouse.flows.prefect.markdown import as_text
 from rankhouse.flows.prefect.outcomes import state_message, tally
+from rankhouse.flows.wording import key_of
 
 NAMES = ["<img src=x>", "*a* _b_ __c__ ~~d~~", "[a](b) ![c](d)", "a|b \\| `c` ``", "&lt; 训练 #"]
 

@@ -6,13 +6,14 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 from duckdb import DuckDBPyRelation as Relation
 
+from rankhouse.querying.drawing import draw
 from rankhouse.schemas import PUBLIC_TABLES
 from rankhouse.schemas.errors import RankhouseError
 from rankhouse.transforms.engine.sql_text import literal
@@ -22,8 +23,6 @@ _COPY_OPTIONS = {
     "json": "FORMAT json, ARRAY true",
     "parquet": "FORMAT parquet, COMPRESSION zstd",
 }
-_TABLE_ROWS = 1000
-_UNLIMITED_WIDTH = 100_000
 
 
 def write_result(db: Connection, query: str, format_name: str, output: Path | None) -> None:
@@ -36,7 +35,7 @@ def write_result(db: Connection, query: str, format_name: str, output: Path | No
                 if statement is not statements[-1]:
                     result.fetchall()  # only the last result is written, but any can fail
                 elif format_name == "table":
-                    _draw(result, output)
+                    draw(result, output, is_plan=statement.type == duckdb.StatementType.EXPLAIN)
                 else:
                     _copy(db, result, format_name, output)
     except duckdb.CatalogException as error:
@@ -64,13 +63,6 @@ def _prepared(db: Connection, statement: duckdb.Statement) -> Iterator[Relation 
         yield db.sql(statement)
     finally:
         db.execute("USE warehouse")
-
-
-def _draw(result: Relation, output: Path | None) -> None:
-    with output.open("w", encoding="utf-8") if output else nullcontext(sys.stdout) as file:
-        width = shutil.get_terminal_size().columns if file.isatty() else _UNLIMITED_WIDTH
-        with redirect_stdout(file):
-            result.show(max_rows=_TABLE_ROWS, max_width=width, max_col_width=200)
 
 
 def _copy(db: Connection, result: Relation, format_name: str, output: Path | None) -> None:
