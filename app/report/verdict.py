@@ -52,7 +52,8 @@ def _step(run: Row) -> Iterator[str]:
     subject = "There are no step marks. The capture" if run["unmarked"] else "A step"
     yield (
         f"{subject} takes {duration(step_ns)}: {computing:.0%} computing, "
-        f"{exposed:.0%} exposed communication, {max(0, 1 - computing - exposed):.0%} idle."
+        f"{exposed:.0%} exposed communication, {max(0, 1 - computing - exposed):.0%} idle"
+        f"{' on the average rank' if run['ranks_loaded'] > 1 else ''}."
     )
     if (fused := (run["fused_ns"] or 0) / step_ns) >= 0.01:
         yield (

@@ -2,12 +2,14 @@
 
 import re
 import runpy
+from dataclasses import replace
 
 import pytest
-from support import REPOSITORY, load, rows
+from support import REPOSITORY, SMALL, load, rows
 
 from rankhouse.cli.demo import generate_profiles
 from rankhouse.sources.io import limits
+from rankhouse.synthetic import write_cluster
 
 DOCS = REPOSITORY / "docs"
 PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -37,6 +39,21 @@ def test_the_cookbook_names_the_demos_planted_faults(demo):
     stragglers = rows(demo, RECIPES["Who holds up the others, and on which machine?"])
     assert [(row[0], row[3]) for row in stragglers] == [(2, "host"), (5, "compute")]
     assert [row[:2] for row in rows(demo, RECIPES["Is a link slow?"])] == [(6, 7)]
+
+
+def test_no_cookbook_query_mixes_the_runs_of_a_job(tmp_path):
+    later = replace(SMALL, start_ns=SMALL.start_ns + 10**13, slow_compute={1: 2})
+    write_cluster(tmp_path / "both/earlier", SMALL)
+    for folder in ("both/later", "alone"):
+        write_cluster(tmp_path / folder, later)
+    for name in ("both", "alone"):
+        load(tmp_path / name, tmp_path / f"{name}-warehouse", job="demo-llm")
+    for question, recipe in RECIPES.items():
+        if "job = 'demo-llm'" in recipe:
+            both, alone = (rows(tmp_path / f"{n}-warehouse", recipe) for n in ("both", "alone"))
+            assert len(both) == len(alone) and (
+                "LIMIT" in recipe or set(map(repr, both)) == set(map(repr, alone))
+            ), question
 
 
 def test_the_generated_pages_are_current():

@@ -3,17 +3,20 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import COMMAND, cli, edit, files_in, load, profiler_db, ranks_of, rows
+from support import COMMAND, SMALL, cli, edit, files_in, load, profiler_db, ranks_of, rows
 
 import rankhouse
 from rankhouse.cli import main
 from rankhouse.querying import write_result
+from rankhouse.synthetic import write_cluster
 
 
 @pytest.fixture
@@ -165,6 +168,46 @@ def test_the_prompt_goes_on_after_an_error(real_warehouse):
     assert done.returncode == 0
     assert "nothing does not exist" in done.stderr
     assert "12012" in done.stdout
+
+
+@pytest.mark.parametrize("columns", [40, 80, 160])
+def test_a_terminal_gets_all_of_a_long_text(real_warehouse, run, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    sql = "SELECT 1234567 AS n, repeat('§ ', 300) AS a, repeat('¶', 500) AS b, '[red]' AS c"
+    drawn = re.sub(r"\x1b\[[\d;]*m", "", run("sql", sql, "-w", real_warehouse)[1])
+    assert (drawn.count("§"), drawn.count("¶")) == (300, 500)
+    assert "1234567" in drawn and "[red]" in drawn
+    assert max(map(len, drawn.splitlines())) <= columns
+
+
+def test_the_suffix_decides_the_format_unless_one_is_given(real_warehouse, run, tmp_path):
+    for name, more, start in (
+        ("r.CSV", (), b"n\n1"),
+        ("r.parquet", (), b"PAR1"),
+        ("r.json", (), b"["),
+        ("r.txt", (), "┌".encode()),
+        ("s.json", ("--format", "csv"), b"n\n1"),
+    ):
+        assert (
+            run("-w", real_warehouse, "sql", "SELECT 1 AS n", "-o", tmp_path / name, *more)[0] == 0
+        )
+        assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_status_shows_one_run_of_many_whose_parts_add_up(tmp_path, warehouse, run):
+    for number in range(12):
+        cluster = replace(SMALL, ranks=1, steps=1, start_ns=SMALL.start_ns + number * 10**13)
+        write_cluster(tmp_path / "job", cluster)
+    load(tmp_path / "job", warehouse)
+    text = run("status", "job@1", "-w", warehouse)[1]
+    assert "latest of 12 runs. The rest is about run 1;" in text and len(text.splitlines()) < 45
+    step_ms, *parts_ms = map(float, text.splitlines()[2].split()[-7:-1])
+    assert sum(parts_ms) == pytest.approx(step_ms, abs=0.3)
+    found = json.loads(run("status", "job", "--format", "json", "-w", warehouse)[1])
+    assert (found["run"], len(found["runs"]), len(found["captures"])) == (12, 12, 1)
+    (job,) = json.loads(run("status", "--format", "json", "-w", warehouse)[1])["jobs"]
+    assert (job["job"], job["loaded"]) == ("job", 12)
 
 
 def test_a_missing_warehouse_is_not_created_by_reading_it(warehouse, run):

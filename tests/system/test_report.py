@@ -1,10 +1,14 @@
+import resource
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from selenium.webdriver import ActionChains
+from selenium.webdriver.common.by import By
 from support import cli, load
 from support.browser import chromium
+from support.servers import eventually
 
 import rankhouse
 from rankhouse.flows.wording import name_ranks
@@ -177,6 +181,8 @@ def test_names_from_the_data_stay_text(report, tmp_path, warehouse):
         assert HOSTILE in page.text(selector), selector
     page.run("Plotly.Fx.hover('chart-steps', [{curveNumber: 1, pointNumber: 0}])")
     assert HOSTILE in page.text("#chart-steps .hoverlayer")
+    labels = page.run("return document.getElementById('timeline-plot').data[0].hovertext")
+    assert any("&#60;/script&#62;" in label for label in labels)
     assert page.count("img") == 0
     assert page.run("return window.hit") is None
     # Five ranks' findings of one rule are one entry, of bounded length.
@@ -192,6 +198,72 @@ def test_the_command_reports_the_run_asked_for_with_the_history(browser, generat
     assert page.traces("history")["computing"]["x"] == ["1", "2"]
     assert "this run 1" in page.text("#history")
     assert "No profiled rank holds up the others" in page.text("#verdict")
+
+
+@pytest.mark.parametrize("job", ["qwen3", "wide"])
+def test_a_finding_opens_onto_its_place_on_the_timeline(report, browser, request, job):
+    page = report(request.getfixturevalue("generated" if job == "wide" else "real_warehouse"), job)
+    plot = "document.getElementById('timeline-plot')"
+    whole_ms = page.run(f"return {plot}.layout.xaxis.range")
+    lanes = [name.strip() for name in page.run(f"return {plot}.layout.yaxis.ticktext")]
+    assert lanes[0] == "critical path" and len(lanes) <= 9 and (job != "wide" or "rank 5" in lanes)
+
+    browser.find_element(By.CSS_SELECTOR, "#best-fixes a").click()
+    finding = browser.find_element(By.CSS_SELECTOR, ".finding:target")
+    if not finding.find_element(By.CSS_SELECTOR, ".rows").get_attribute("open"):
+        finding.find_element(By.CSS_SELECTOR, ".rows summary").click()
+    link = finding.find_element(By.LINK_TEXT, "show")
+    rank, _, name, *_ = (cell.text for cell in link.find_elements(By.XPATH, "../../td"))
+    link.click()
+    (frame,) = page.run(f"return {plot}.layout.shapes")
+    start_ms, end_ms = page.run(f"return {plot}.layout.xaxis.range")
+    assert start_ms <= frame["x0"] < end_ms and end_ms - start_ms <= whole_ms[1] - whole_ms[0]
+    framed = [
+        text
+        for trace in page.run(f"return {plot}.data")[:3]
+        for base, text in zip(trace["base"], trace["hovertext"], strict=True)
+        if base == frame["x0"] and text.endswith(f"rank {rank}")
+    ]
+    assert any(text.split("<br>")[0].split()[0] in name for text in framed)
+
+    browser.find_element(By.CSS_SELECTOR, "#timeline [data-view]").click()
+    assert page.run(f"return {plot}.layout.xaxis.range") == whole_ms
+    area = browser.find_element(By.CSS_SELECTOR, "#timeline-plot .nsewdrag")
+    ActionChains(browser).drag_and_drop_by_offset(area, 100, 0).perform()
+    eventually(lambda: page.run(f"return {plot}.layout.xaxis.range")[0] > whole_ms[1] / 3)
+    assert browser.get_log("browser") == []
+
+
+def test_a_phone_shows_whole_titles_and_no_table_has_a_blank_column(
+    report, browser, real_warehouse
+):
+    size = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        page = report(real_warehouse, "qwen3")
+        titles = browser.find_elements(By.CSS_SELECTOR, ".finding .title")
+        assert min(title.size["width"] for title in titles) > 280
+        assert page.run("return document.documentElement.scrollWidth") <= 390
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    assert "4 of 4, 2 without kernels" in page.text("#verdict")
+    tables = page.run(
+        "return [...document.querySelectorAll('tbody')].map(body => [...body.rows]"
+        ".map(row => [...row.cells].map(cell => cell.textContent.trim())))"
+    )
+    assert all(any(column) for table in tables for column in zip(*table, strict=True))
+
+
+def test_a_failed_write_leaves_the_earlier_report(generated, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text("yesterday's")
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    result = cli("report", "twice", "-o", path, "-w", generated, preexec_fn=limit_files)
+    assert result.returncode == 1 and f"cannot write {path}" in result.stderr
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["yesterday's"]
 
 
 def test_an_unknown_job_leaves_the_file_alone(generated, tmp_path):
