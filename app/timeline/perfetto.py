@@ -101,7 +101,7 @@ class _Trace:
     def events(self) -> Iterator[str]:
         zeros = {rank.rank: self.origin_ns + (rank.offset_ns or 0) for rank in self._ranks}
         for rank in self._ranks:
-            name = f"rank {rank.rank}" + (f" on {rank.host}" if rank.host else "")
+            name = f"rank {rank.rank}" + (f" ({rank.host})" if rank.host else "")
             yield from _named("process", rank.rank + 1, 0, name, rank.rank + 1)
         for row in self._rows(self._chosen, ranks=self._numbers):
             pid, zero_ns = row["rank"] + 1, zeros[row["rank"]]

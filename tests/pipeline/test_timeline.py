@@ -125,7 +125,7 @@ def test_the_command_takes_the_job_anywhere_and_refuses_an_unknown_step(skewed, 
     (path,) = tmp_path.iterdir()
     assert (done.returncode, done.stdout.strip()) == (0, str(path))
     kernels = [each for each in Trace(path).slices if each["cat"] == "compute"]
-    sql = "SELECT count(*) FROM kernel_details WHERE rank IN (1, 4) AND step = 11 AND kind = 'compute'"
+    sql = "SELECT count_if(kind = 'compute') FROM kernel_details WHERE rank IN (1, 4) AND step = 11"
     assert rows(skewed, sql) == [(len(kernels),)]
     refused = cli("export", "timeline", "--job", "job", "--step", 99, "-o", tmp_path, "-w", skewed)
     assert refused.returncode == 1 and "no step 99" in refused.stderr

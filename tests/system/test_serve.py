@@ -38,6 +38,7 @@ def site(tmp_path_factory):
     """A `serve` whose ticks never come, after it has loaded a job with a broken rank."""
     folder = tmp_path_factory.mktemp("serve")
     site = SimpleNamespace(profiles=folder / "profiles", warehouse=folder / "wh")
+    site.pages = folder / "pages"
     write_broken_job(site.profiles / JOB, SLOW_RANK_2)
     with ExitStack() as stack:
         site.proxy = stack.enter_context(refusing_proxy())
@@ -45,6 +46,7 @@ def site(tmp_path_factory):
 
         def start(port):
             options = ("--port", port, "--every", "300d", "--settle", SETTLE_SECONDS)
+            options += ("--site", site.pages, "--site-url", "http://pages.invalid/a b/")
             arguments = ("serve", site.profiles, "-w", site.warehouse, *options)
             site.serve = stack.enter_context(started(*arguments, env=variables))
             site.greeting = site.serve.stdout.readline()
@@ -53,7 +55,11 @@ def site(tmp_path_factory):
         site.start = start
         start(0)
         [site.first] = eventually(lambda: site.api.runs(site.warehouse, "FAILED"))
-        site.artifacts = {each["type"]: each for each in site.api.of_run("artifacts", site.first)}
+        site.artifacts = {
+            each["type"]: each
+            for each in site.api.of_run("artifacts", site.first)
+            if each["key"] != "site"
+        }
         site.deployment = site.first["deployment_id"]
         yield site
 
@@ -103,6 +109,13 @@ def test_the_api_lists_the_run_with_its_tasks_and_artifacts(site):
         r"\| 3 of 4 \| 3 (\| [\d.]+ ms ){4}\| [\d.]+% \|", site.artifacts["markdown"]["data"]
     )
     assert "ms a step, rank 2)" in site.artifacts["markdown"]["data"]
+
+
+def test_the_artifacts_point_to_pages_that_were_written(site):
+    texts = [artifact["data"] for artifact in site.api.of_run("artifacts", site.first)]
+    pages = re.findall(r"http://pages.invalid/a%20b/([\w./-]+)", " ".join(map(str, texts)))
+    assert len(pages) == 2 and all((site.pages / page).exists() for page in pages)
+    assert "One rank holds up the others" in (site.pages / "index.html").read_text()
 
 
 def test_the_ui_shows_the_run_and_its_button_starts_one_that_does_not_alert_again(site, page):
