@@ -17,7 +17,7 @@ FINDING_EVIDENCE = _of_run(
     _RULE,
     integer("place", "Position among the rule's rows, from 1 for the worst."),
     integer("rank", "Where it ran."),
-    integer("step", "Its step; NULL if it is in none."),
+    integer("step", "Its step, as most ranks number it; NULL if it is in none."),
     text("name", "Its name. A gap has that of the event which covers it, or else its cause."),
     integer("start_ns", "Its start, on its own rank's clock."),
     integer("duration_ns", "Its length; NULL for a block of memory."),
@@ -36,14 +36,14 @@ FINDING_STEPS = _of_run(
 
 BEST_FIXES = _of_run(
     "best_fixes",
-    "One row for each of the up to three findings whose fixes give most back, if they reach 1% of "
-    "the step. One that others hide counts with what it gives back once those are fixed.",
+    "One row for each of the up to three findings whose fixes give most back together.",
     ("place",),
     integer("place", "Position, from 1 for the one that gives most back alone."),
     *(_RULE, _FINDING_RANK),
     text("title", "The finding's title."),
     integer("cost_ns", "What it gives back alone in a mean step."),
     integer("together_ns", "What it and those before it give back, when replayed together."),
+    text("priced_by", "As in `findings`."),
 )
 
 STEP_SAVINGS = _of_run(

@@ -23,6 +23,14 @@ REPLAYS = _of_run(
     integer("start_ns", "Its start, on the clock of the run's first rank."),
 )
 
+STEP_SHIFTS = _of_run(
+    "step_shifts",
+    "One row per rank that numbers its steps differently from most, as when it began late.",
+    ("rank",),
+    RANK,
+    integer("shift", "Add it to the rank's own step to get that of `replays` and the findings."),
+)
+
 CRITICAL_PATH = _of_run(
     "critical_path",
     "One row per piece of a step's longest chain of work, across the ranks. Only these pieces set "

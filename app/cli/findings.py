@@ -25,7 +25,6 @@ Row = dict[str, Any]
 _SHOWN_ROWS = 3
 _WIDEST = 110
 _OF_ALL_JOBS = """
-    SELECT * EXCLUDE (position)
     FROM top_findings
     SEMI JOIN latest_runs USING (job, run)
     WHERE priority != 'low' OR ?
@@ -64,6 +63,8 @@ def run(options: argparse.Namespace) -> Status:
         return Status.DONE
     print(plain(f"{run['job']}@{run['run']}"))
     _paragraph(" ".join(verdict(facts)))
+    for error in [each for each in facts["problems"] if each["severity"] == "error"][:_SHOWN_ROWS]:
+        _paragraph(f"Error: {error['message']}")
     _show_fixes(run, facts["best_fixes"])
     closed = [each for each in findings if each["priority"] == "low" and not options.all]
     for finding in findings[: len(findings) - len(closed)]:
@@ -110,8 +111,8 @@ def _show_fixes(run: Row, fixes: list[Row]) -> None:
     rows = [
         (
             fix["title"] + f" (rank {fix['rank']})" * _names_a_straggler(fix),
-            duration(fix["cost_ns"]),
-            duration(fix["together_ns"]) if fix["place"] > 1 else "",
+            _cost(fix),
+            _cost(fix | {"cost_ns": fix["together_ns"]}) if fix["place"] > 1 else "",
         )
         for fix in fixes
     ]
@@ -142,7 +143,9 @@ def _show(finding: Row) -> None:
     for row in finding["rows"][:_SHOWN_ROWS]:
         step = f", step {row['step']}" if row["step"] not in (None, -1) else ""
         length = "" if row["duration_ns"] is None else f", {duration(row['duration_ns'])}"
-        _paragraph(f"- rank {row['rank']}{step}: {row['name']}{length}")
+        is_part = row["excess_ns"] not in (None, row["duration_ns"])
+        blamed = f", of which {duration(row['excess_ns'])} is to blame" if is_part else ""
+        _paragraph(f"- rank {row['rank']}{step}: {row['name']}{length}{blamed}")
     print(f"   {plain(finding['command'])}")
 
 
@@ -150,7 +153,7 @@ def _cost(finding: Row) -> str:
     if finding["cost_ns"] is None:
         return "not priced"
     hedge = {"bound": "up to ", "estimate": "about "}.get(finding["priced_by"], "")
-    return hedge + duration(finding["cost_ns"])
+    return (hedge if finding["cost_ns"] else "") + duration(finding["cost_ns"])
 
 
 def _paragraph(text: str, indent: str = "   ") -> None:

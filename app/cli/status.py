@@ -47,15 +47,19 @@ _OF_RUN = "job = $job AND run = $run"
 _RUNS = f"""
     SELECT
         run, {_STARTED} AS "started (UTC)", {_RANKS} AS ranks, steps,
-        round(step_ns / 1e6, 1) AS "step ms", round(preparing_ns / 1e6, 1) AS preparing,
-        round(computing_ns / 1e6, 1) AS computing,
-        round(exposed_communication_ns / 1e6, 1) AS "exposed comm.",
-        round(free_ns / 1e6, 1) AS free, round(tail_ns / 1e6, 1) AS tail,
+        round(step_ns / 1e6, 1) AS "step ms",
         round(100 * step_mfu, 1) AS "MFU %"
     FROM runs WHERE job = $job
     QUALIFY run = $run
         OR row_number() OVER (ORDER BY start_ns DESC NULLS FIRST, run DESC) <= {_MOST_RUNS}
     ORDER BY start_ns, run
+"""
+_PARTS = f"""
+    SELECT
+        round(COLUMNS('(preparing|computing|exposed_communication|free|tail)_ns') / 1e6, 1)
+            AS "\\1",
+        round(step_ns / 1e6, 1) AS step
+    FROM runs WHERE {_OF_RUN} AND step_ns IS NOT NULL
 """
 _PHASES = f"""
     SELECT
@@ -150,6 +154,7 @@ def _show_run(db: "DuckDBPyConnection", own: dict[str, Any]) -> None:
     if runs > 1:
         listed = f"Those are the latest of {runs:,} runs. " * (runs > _MOST_RUNS)
         print(f"\n{listed}The rest is about run {own['run']}; JOB@RUN shows another.")
+    _show(db, _PARTS, "The parts of the mean step, in ms", own)
     _show(db, _PHASES, "Phases", own)
     _show(db, _CAPTURES, "Captures", own, _MOST_CAPTURES)
     _show(db, _PROBLEMS, "Problems", own, _MOST_PROBLEMS)

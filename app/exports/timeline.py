@@ -69,5 +69,5 @@ def _require(noun: str, wanted: Sequence[int], existing: list[int], run_name: st
 
 def _describe(ranks: Sequence[Rank], of_ranks: int, steps: Sequence[int]) -> str:
     listed = name_ranks((rank.rank for rank in ranks), most_ranges=_MOST_CHOSEN_RANKS)
-    some_ranks = "all ranks" if len(ranks) == of_ranks else f"{listed} of {of_ranks:,}"
+    some_ranks = "all ranks" if len(ranks) == of_ranks else f"{listed} of the {of_ranks:,} loaded"
     return f"{some_ranks}, in {name_ranks(steps, 'step') if steps else 'all steps'}"

@@ -2,20 +2,22 @@
 
 import re
 import shlex
-from statistics import median
+from statistics import median_low
 
 from rankhouse.formatting import duration
 from rankhouse.report.facts import Facts, Row
 from rankhouse.transforms.engine.sql_text import literal
 
 _MOST_SERIES = 3
+_STEADY_SHARE = 0.9  # of the steps, which cost at least half as much as the worst
 _LITTLE = 0.01  # of the step
+_ABOUT_WAITING = ("straggler", "pipeline_bubble")
 _MS = "duration_ns / 1e6 AS ms"
 # For each source of evidence, the columns to show and the one to sort by.
 _DETAILS = {
     "kernel_details": (f"step, op_type, input_shapes, module, {_MS}", "ms"),
     "communication_ops": (f"step, name, size_bytes, {_MS}", "ms"),
-    "collective_waits": (f"step, name, last_rank, wait_ns / 1e6 AS wait_ms, {_MS}", "wait_ms"),
+    "collective_waits": ("step, name, last_rank, wait_ns, transit_ns", "transit_ns"),
     "idle_gaps": (f"step, cause, event, {_MS}", "ms"),
     "get_next_waits": ("seq, queue_size, wait_ns / 1e6 AS wait_ms", "wait_ms"),
     "operator_memory": ("name, size_bytes, allocation_ns, release_ns", "size_bytes"),
@@ -41,16 +43,18 @@ def _by_step(series: Row, run: Row) -> str:
     steps, costs = series["steps"], series["costs_ns"]
     if len(steps) == 1:
         return "" if steps == [-1] else f"Only step {steps[0]} was replayed."
-    most_ns, usual_ns = max(costs), median(costs)
+    most_ns, usual_ns = max(0, *costs), max(0, median_low(costs))
+    if not most_ns:
+        return "Alone, it costs nothing in any step."
     if most_ns <= _LITTLE * (run["step_ns"] or 0):
-        return f"Alone, it costs little in every step: at most {duration(max(0, most_ns))}."
+        return f"Alone, it costs little in every step: at most {duration(most_ns)}."
     worst = f"{duration(most_ns)} in step {steps[costs.index(most_ns)]}"
-    if 2 * usual_ns >= most_ns:
-        return f"It is steady: {duration(usual_ns)} in the median step, and at most {worst}."
     costly = sum(2 * cost >= most_ns for cost in costs)
+    if costly >= _STEADY_SHARE * len(steps):
+        return f"It is steady: {duration(usual_ns)} in the median step, and at most {worst}."
     return (
-        f"It comes and goes: {worst}, and {duration(max(0, usual_ns))} in the median step. "
-        f"It is over half of that peak in {costly:,} of {len(steps):,} steps."
+        f"It varies: from {duration(max(0, min(costs)))} to {worst}, with a median of "
+        f"{duration(usual_ns)}. It reaches half of that peak in {costly:,} of {len(steps):,} steps."
     )
 
 
@@ -61,6 +65,8 @@ def _query(run: Row, finding: Row, rows: list[Row]) -> str:
         return f"SELECT rank, cost_ns, evidence FROM findings WHERE {own}"
     worst = rows[0]
     columns, order = _DETAILS[worst["source"]]
+    if worst["source"] == "collective_waits" and finding["rule"] in _ABOUT_WAITING:
+        order = "wait_ns"
     where = f"{of_run} AND rank = {worst['rank']}"
     if worst["source"] == "kernel_details":
         where += f" AND name = {literal(worst['name'])}" if worst["name"] else ""

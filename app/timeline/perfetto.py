@@ -16,7 +16,10 @@ _DETAILS = ("step", "op_type", "shapes", "module", "event", "on_rank")
 
 # What has no step of its own is kept if it overlaps a chosen step of its rank, on host or device.
 _CHOSEN = """
-    WITH slices AS ({slices}),
+    WITH slices AS (
+        SELECT own.* REPLACE (step + coalesce(shift, 0) AS step)
+        FROM ({slices}) AS own LEFT JOIN of_run('step_shifts') USING (rank)
+    ),
     extents AS (
         SELECT rank, min(start_ns) AS from_ns, max(end_ns) AS until_ns
         FROM slices WHERE list_contains($steps, step) GROUP BY rank, step

@@ -1,5 +1,6 @@
 """What lies behind a finding, and the commands that show it."""
 
+import gzip
 import json
 import subprocess
 from contextlib import closing
@@ -65,19 +66,47 @@ def test_two_fixes_together_give_back_what_the_job_without_both_faults_saves(tmp
     assert fixes[1]["together_ns"] == pytest.approx(saved_ns, rel=0.05)
 
 
+def test_one_bad_step_of_two_is_not_called_steady_and_has_one_number(tmp_path, warehouse):
+    faults = {"slow_compute": {2: 2}, "fault_steps": {2: {12}}, "late_start": {2: 1}}
+    write_cluster(tmp_path / "job", replace(HEALTHY, steps=3, **faults))
+    load(tmp_path / "job", warehouse)
+    with closing(rankhouse.connect(warehouse)) as db:
+        findings = opened_findings(read_facts(db, "job", 1), None)
+    (straggler,) = [each for each in findings if each["rule"] == "straggler"]
+    assert "only in step 12" in straggler["cases"][0]["evidence"]
+    assert straggler["by_step"][0]["summary"].startswith("It varies")
+    assert (straggler["rows"][0]["rank"], straggler["rows"][0]["step"]) == (2, 12)
+    together = [
+        ns for (ns,) in rows(warehouse, "SELECT together_ns FROM best_fixes ORDER BY place")
+    ]
+    assert together == sorted(set(together))
+
+    assert (
+        main(["export", "timeline", "job", "--step=12", f"-o{tmp_path}/out", f"-w{warehouse}"]) == 0
+    )
+    (path,) = (tmp_path / "out").iterdir()
+    events = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
+    assert any(
+        event["ph"] == "s" and event["pid"] == 3 for event in events
+    )  # the others wait for it
+
+
 def test_real_findings_have_rows_that_exist(real_warehouse):
     assert (
         rows(real_warehouse, "FROM findings ANTI JOIN finding_evidence USING (job, run, rule)")
         == []
     )
-    for table in ("kernel_details", "communication_ops"):
+    for table in ("kernel_details", "idle_gaps"):
         own = f"FROM (FROM finding_evidence WHERE source = '{table}')"
-        matching = f"JOIN {table} USING (job, run, rank, name, start_ns, duration_ns)"
+        matching = f"JOIN {table} USING (job, run, rank, step, start_ns, duration_ns)"
         assert rows(real_warehouse, own) and rows(real_warehouse, f"{own} ANTI {matching}") == []
     sql = (
         "SELECT duration_ns FROM finding_evidence WHERE job = 'qwen3' AND rule = 'cube_efficiency'"
     )
-    assert max(rows(real_warehouse, sql))[0] == pytest.approx(36.8e6, abs=0.05e6)
+    # The output layer's backward matmul runs twice, in 36.8 ms.
+    assert sum(sorted(ns for (ns,) in rows(real_warehouse, sql))[-2:]) == pytest.approx(
+        36.8e6, rel=0.01
+    )
 
 
 def test_every_line_to_paste_runs_and_gives_rows(faulty, real_warehouse, capsys):

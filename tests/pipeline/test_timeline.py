@@ -113,7 +113,7 @@ def test_a_big_run_is_cut_to_its_telling_ranks_and_steps(skewed, tmp_path, monke
     ranks, steps = {e["pid"] - 1 for e in kernels}, {e["args"]["step"] for e in kernels}
     assert (len(ranks), 4 in ranks, len(steps)) == (2, True, 2)
     assert rows(skewed, "SELECT arg_max(step, observed_ns) FROM replays")[0][0] in steps
-    assert " of 6, in steps " in trace.about["holds"] in capsys.readouterr().out
+    assert " of the 6 loaded, in steps " in trace.about["holds"] in capsys.readouterr().out
     whole = exported(skewed, "job", tmp_path, whole=True)
     assert whole.about["holds"] == "all ranks, in all steps"
 

@@ -201,8 +201,8 @@ def test_status_shows_one_run_of_many_whose_parts_add_up(tmp_path, warehouse, ru
         write_cluster(tmp_path / "job", cluster)
     load(tmp_path / "job", warehouse)
     text = run("status", "job@1", "-w", warehouse)[1]
-    assert "latest of 12 runs. The rest is about run 1;" in text and len(text.splitlines()) < 45
-    step_ms, *parts_ms = map(float, text.splitlines()[2].split()[-7:-1])
+    assert "latest of 12 runs. The rest is about run 1;" in text and len(text.splitlines()) < 50
+    *parts_ms, step_ms = map(float, text.partition("The parts")[2].splitlines()[3].split())
     assert sum(parts_ms) == pytest.approx(step_ms, abs=0.3)
     found = json.loads(run("status", "job", "--format", "json", "-w", warehouse)[1])
     assert (found["run"], len(found["runs"]), len(found["captures"])) == (12, 12, 1)

@@ -39,13 +39,19 @@ candidates AS (
 
     UNION ALL BY NAME
 
-    -- A wait for an unknown rank, or for a stage that was not recorded, is in no match.
-    SELECT wanted.*, op.step, op.name, start_ns, op.duration_ns,
+    -- Only a match with another rank tells a transfer from a wait. An op without one stands in for both.
+    SELECT
+        wanted.*, op.step, op.name, start_ns, op.duration_ns,
         CASE WHEN shows = 'transfers' THEN transit_ns END AS excess_ns,
-        'communication_ops' AS source, if(shows = 'waits', 2, 1) AS choice
+        if(excess_ns IS NULL, 'communication_ops', 'collective_waits') AS source,
+        if(excess_ns IS NULL, 2, 1) AS choice
     FROM (FROM _evidence_wanted WHERE shows IN ('transfers', 'waits')) AS wanted
     JOIN communication_ops AS op USING (capture)
-    LEFT JOIN (SELECT capture, op_id, transit_ns FROM collective_waits) USING (capture, op_id)
+    LEFT JOIN (
+        SELECT capture, op_id, transit_ns
+        FROM collective_waits
+        SEMI JOIN (FROM collectives WHERE members_seen > 1) USING (run, collective_id)
+    ) USING (capture, op_id)
     WHERE CASE rule WHEN 'pipeline_bubble' THEN kind = 'p2p' WHEN 'small_packets' THEN size_bytes < 16e6 IS NOT false ELSE true END
 
     UNION ALL BY NAME
@@ -64,7 +70,7 @@ candidates AS (
 
     UNION ALL BY NAME
 
-    SELECT wanted.*, step, if(step = -1, 'the capture', 'step ' || step) AS name,
+    SELECT wanted.*, step, if(step = -1, 'the whole capture', 'the whole step') AS name,
         device_start_ns - greatest(0, preparing_ns) AS start_ns, step_ns AS duration_ns,
         'step_breakdown' AS source, 3 AS choice
     FROM _evidence_wanted AS wanted
@@ -88,4 +94,8 @@ worst AS (
     )
 )
 
-SELECT *, row_number() OVER (PARTITION BY run, rule ORDER BY weight DESC, rank, start_ns, name) AS place FROM worst
+SELECT
+    * REPLACE (step + coalesce(shift, 0) AS step),
+    row_number() OVER (PARTITION BY run, rule ORDER BY weight DESC, rank, start_ns, name) AS place
+FROM worst
+LEFT JOIN step_shifts USING (run, rank)

@@ -13,7 +13,7 @@ from rankhouse.transforms.replay.model import Model
 from rankhouse.transforms.replay.scenario import Cut, Scenario
 
 _SHOWN = 3
-_TRIED = _SHOWN + 1  # since a fix may be too small for its rule to fire
+_TRIED = 5  # since a fix may be too small for its rule to fire, or the same as another
 _LEAST_SHARE = 0.01
 
 
@@ -44,7 +44,9 @@ class JointPrices:
     def rows(self, steps: int) -> Iterator[dict[str, object]]:
         """Yield the rows of `_joint_savings`."""
         for names in self._sets or ():
-            yield {"fixes": sorted(names), "saving_ns": max(0, round(self._totals[names] / steps))}
+            # Evening out the work can undo another fix in the replay. In a real job it would not.
+            total_ns = max(ns for some, ns in self._totals.items() if some <= names)
+            yield {"fixes": sorted(names), "saving_ns": max(0, round(total_ns / steps))}
 
 
 def _sets_worth_trying(promise_ns: Mapping[str, int], steps_ns: int) -> list[frozenset[str]]:

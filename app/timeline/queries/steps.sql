@@ -1,7 +1,7 @@
 -- One row per step, with its extent on the common clock. That is the replay's, where it has one.
 WITH recorded AS (
     SELECT
-        step,
+        step + coalesce(shift, 0) AS step,
         min(device_start_ns - greatest(0, preparing_ns) - coalesce(offset_ns, 0)) AS from_ns,
         max(device_start_ns + computing_ns + exposed_communication_ns + free_ns + greatest(0, tail_ns)
             - coalesce(offset_ns, 0)) AS until_ns,
@@ -9,8 +9,9 @@ WITH recorded AS (
         bool_or(complete) AS complete
     FROM of_run('step_breakdown')
     LEFT JOIN (SELECT rank, offset_ns FROM of_run('clock_offsets')) USING (rank)
+    LEFT JOIN of_run('step_shifts') USING (rank)
     WHERE source = 'kernels' AND device_start_ns IS NOT NULL
-    GROUP BY step
+    GROUP BY 1
 )
 
 SELECT

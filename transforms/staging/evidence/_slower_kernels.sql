@@ -1,12 +1,13 @@
 -- One row per kernel of a rank that is blamed for computing, with its excess over the usual time of that kernel.
--- That is the median of the means on the ranks of its stage, without the stragglers.
+-- That is the median of the means on all ranks but the stragglers; without shapes, within its stage.
 CREATE VIEW _slower_kernels AS
 WITH wanted AS (
     FROM _evidence_wanted WHERE shows = 'slower kernels'
 ),
 
 kernels AS NOT MATERIALIZED (
-    SELECT run, capture, step, name, start_ns, duration_ns, hash(stage, op_type, input_shapes) AS signature
+    SELECT run, capture, step, name, start_ns, duration_ns,
+        hash(coalesce(op_type, name), input_shapes, CASE WHEN input_shapes IS NULL THEN stage END) AS signature
     FROM kernel_details
     JOIN (
         SELECT capture, run, stage

@@ -1,4 +1,4 @@
--- One row per kernel, op or gap at one of the ten longest spans that a rule blames in a run.
+-- One row per kernel, op or gap at one of the longest spans that a rule blames in a run.
 CREATE VIEW _spanned_evidence AS
 WITH spans AS (
     SELECT capture, rule, shortens, span[2] - span[1] AS excess_ns, span[2] AS end_ns
@@ -13,7 +13,7 @@ longest AS (
     SELECT run, rule, rule AS subject, shortens, unnest(worst, recursive := true)
     FROM (
         SELECT run, rule, shortens, max_by({capture: capture, rank: rank, excess_ns: excess_ns, end_ns: spans.end_ns},
-            (excess_ns, -rank, -spans.end_ns), 10) AS worst
+            (excess_ns, -rank, -spans.end_ns), 50) AS worst
         FROM spans
         JOIN captures USING (capture)
         WHERE excess_ns > 0
@@ -38,13 +38,11 @@ SELECT * EXCLUDE (shortens, end_ns) FROM work
 
 UNION ALL BY NAME
 
--- Gaps between kernels that run in quick succession have no row of their own, so the span stands for them.
 SELECT
-    span.* EXCLUDE (shortens, end_ns),
-    gap.step,
-    if(gap.end_ns > span.end_ns - excess_ns, coalesce(event, replace(cause, '_', ' ')), 'idle') AS name,
-    span.end_ns - excess_ns AS start_ns,
-    excess_ns AS duration_ns,
+    run, rule, subject, span.capture, span.rank, step, start_ns, duration_ns,
+    coalesce(event, replace(cause, '_', ' ')) AS name,
+    least(duration_ns, sum(least(gap.end_ns, span.end_ns) - greatest(start_ns, from_ns)))::BIGINT AS excess_ns,
     'idle_gaps' AS source
-FROM (FROM longest WHERE shortens = 'idle') AS span
-ASOF LEFT JOIN idle_gaps AS gap ON span.capture = gap.capture AND span.end_ns > gap.start_ns
+FROM (SELECT *, end_ns - excess_ns AS from_ns FROM longest WHERE shortens = 'idle') AS span
+JOIN idle_gaps AS gap ON span.capture = gap.capture AND start_ns < span.end_ns AND gap.end_ns > from_ns
+GROUP BY run, rule, subject, span.capture, span.rank, step, start_ns, duration_ns, event, cause
