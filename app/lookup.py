@@ -37,10 +37,29 @@ def require_job(db: DuckDBPyConnection, job: str) -> None:
 
 
 def split_run(db: DuckDBPyConnection, name: str) -> tuple[str, int | None]:
-    """Read `JOB@RUN` or `JOB`. A job's own name may hold an @."""
+    """Read `JOB@RUN`, `JOB@prev` or `JOB`. A job's own name may hold an @."""
     job, _, number = name.rpartition("@")
-    is_run = job and number.isdecimal() and not _has_job(db, name)
-    return (job, int(number)) if is_run else (name, None)
+    if not (job and (number.isdecimal() or number == "prev")) or _has_job(db, name):
+        return name, None
+    return job, previous_run(db, *find_run(db, job)) if number == "prev" else int(number)
+
+
+def previous_run(db: DuckDBPyConnection, job: str, run: int) -> int:
+    """Return the last run with steps before this one."""
+    query = "SELECT run FROM runs WHERE job = ? AND (step_ns > 0 OR run = ?) ORDER BY start_ns, run"
+    runs: list[int] = [each for (each,) in db.execute(query, [job, run]).fetchall()]
+    if runs[0] == run:
+        raise RankhouseError(f"job {job!r} has no run with steps before run {run}")
+    return runs[runs.index(run) - 1]
+
+
+def newest_run(db: DuckDBPyConnection, job: str) -> int:
+    """Return the last run, even if it is broken. One without times follows those loaded before."""
+    query = """
+        SELECT run FROM runs WHERE job = ?
+        ORDER BY coalesce(start_ns, max(start_ns) OVER (ORDER BY run)) DESC, run DESC"""
+    run: int = db.execute(query, [job]).fetchall()[0][0]
+    return run
 
 
 def find_run(db: DuckDBPyConnection, name: str) -> tuple[str, int]:

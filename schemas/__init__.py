@@ -4,6 +4,7 @@ from rankhouse.schemas import (
     bookkeeping,
     details,
     evidence,
+    gates,
     raw,
     recorded,
     replay,
@@ -15,7 +16,18 @@ from rankhouse.schemas.model import Table
 
 TABLES: dict[str, Table] = {
     table.name: table
-    for module in (bookkeeping, details, summaries, replay, evidence, views, recorded, raw, staging)
+    for module in (
+        bookkeeping,
+        details,
+        summaries,
+        replay,
+        evidence,
+        gates,
+        views,
+        recorded,
+        raw,
+        staging,
+    )
     for table in vars(module).values()
     if isinstance(table, Table)
 }

@@ -17,7 +17,7 @@ from rankhouse.flows.options import UsageError
 from rankhouse.schemas.errors import RankhouseError
 
 _COMMANDS = (
-    "demo ingest serve sql status findings tables export report compare whatif "
+    "demo ingest serve sql status findings tables export report compare gate whatif "
     "verify rebuild drop gc"
 )
 _WAREHOUSE_HELP = "the warehouse (default: $RANKHOUSE_WAREHOUSE, else ./rankhouse-data)"
@@ -36,7 +36,8 @@ def build_parser() -> argparse.ArgumentParser:
         prog="rankhouse",
         description="Load Ascend NPU profiles into a DuckDB warehouse, and diagnose them.",
         epilog="Exit status: 0 done; 1 failed, nothing changed; 2 wrong usage; 3 published, but "
-        "some capture failed. Start with: rankhouse demo",
+        "some capture failed; of a gate, 4 regression and 5 cannot judge. "
+        "Start with: rankhouse demo",
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     parser.add_argument("-w", "--warehouse", metavar="DIR", help=_WAREHOUSE_HELP)

@@ -1,28 +1,31 @@
 """Show what changed in the step between two runs.
 
-All figures are per step and rank. A JOB alone means its latest run that has steps.
+All figures are per step and rank. A JOB alone means its latest run that has steps, and JOB@prev
+the one before.
 Example: rankhouse compare llama@1 llama@2 --fail-over 3
 """
 
 import argparse
 import json
 import math
-from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rankhouse.cli.options import Status
+from rankhouse.cli.options import Status, parse_steps
 from rankhouse.cli.output import counted, print_table, say
 from rankhouse.cli.reading import reading
-from rankhouse.formatting import duration, plain
+from rankhouse.files import write_text
+from rankhouse.flows.options import UsageError
+from rankhouse.flows.wording import name_ranks
+from rankhouse.formatting import plain
+from rankhouse.prediction.change import parse_ranks
 
 if TYPE_CHECKING:
-    from rankhouse.compare.comparison import Change, Comparison, OpChange
+    from rankhouse.compare import Comparison
+    from rankhouse.compare.sides import Selection
 
-_MOST_OPS = 10
-_LONGEST_DETAIL = 60
-_CHANGE = ("change", "noise", "")
-_AGAINST_NOISE = {True: "beyond", False: "within", None: ""}
+_MOST_ROWS, _MOST_ROWS_ON_A_PAGE = 10, 50
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,15 +35,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fail-over",
         type=_percentage,
         metavar="PERCENT",
-        help="exit with status 1 if the step time grew by more than this",
+        help="exit with status 1 if the step time grew by more than this, or cannot be judged",
     )
     parser.add_argument(
         "--phase",
         choices=("prefill", "decode", "mixed"),
         help="of a server, compare these steps (default: the commonest kind that both runs have)",
     )
+    for what in ("ranks", "steps"):
+        parser.add_argument(f"--{what}", metavar="LIST", help=f"only these {what}, such as 1,4-7")
+        for side in ("base", "new"):
+            parser.add_argument(
+                f"--{side}-{what}", metavar="LIST", help=f"the same, for {side.upper()} alone"
+            )
     parser.add_argument(
-        "--format", choices=("text", "json"), default="text", help="json lists every op"
+        "--format",
+        choices=("text", "json", "html"),
+        help="json lists every op (default: the suffix of -o, or else text)",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write the page or the JSON to this file"
     )
 
 
@@ -57,101 +71,69 @@ def _percentage(text: str) -> float:
 def run(options: argparse.Namespace) -> Status:
     from rankhouse.compare import compare
 
+    is_json_file = options.output and options.output.suffix.lower() == ".json"
+    form = options.format or ("json" if is_json_file else "html" if options.output else "text")
+    if form == "text" and options.output:
+        raise UsageError("-o writes a page or JSON. For text, redirect the output")
+    of_base, of_new = (_selection(options, side) for side in ("base", "new"))
     with reading(options.warehouse) as db:
-        comparison = compare(db, options.base, options.new, options.phase)
-    if options.format == "json":
-        print(json.dumps(asdict(comparison), indent=2))
+        names = options.base, options.new
+        comparison = compare(db, *names, options.phase, of_base=of_base, of_new=of_new)
+    sides = [_name_side(comparison, "base", of_base), _name_side(comparison, "new", of_new)]
+    if form == "text":
+        _show(comparison, sides)
     else:
-        _show(comparison)
+        text = (
+            json.dumps(asdict(comparison), indent=2) if form == "json" else _page(comparison, sides)
+        )
+        if options.output:
+            write_text(options.output, text)
+            say(f"wrote {options.output}")
+        else:
+            print(text)
     for warning in comparison.warnings:
         say(f"warning: {warning}")
-    if options.fail_over is not None and comparison.change_percent > options.fail_over:
+    return Status.DONE if options.fail_over is None else _judge(comparison, options.fail_over)
+
+
+def _selection(options: argparse.Namespace, side: str) -> "Selection":
+    from rankhouse.compare.sides import Selection
+
+    ranks, steps = (getattr(options, f"{side}_{what}") for what in ("ranks", "steps"))
+    return Selection(parse_ranks(ranks or options.ranks), parse_steps(steps or options.steps))
+
+
+def _judge(comparison: "Comparison", limit: float) -> Status:
+    if has_grown := comparison.change_percent > limit:
         say(
             f"rankhouse: the step time grew by {comparison.change_percent:.2f}%, which is more "
-            f"than --fail-over {options.fail_over:g}"
+            f"than --fail-over {limit:g}"
         )
-        return Status.FAILED
-    return Status.DONE
+    for reason in comparison.cannot_judge:
+        say(f"rankhouse: --fail-over cannot judge: {reason}")
+    return Status.FAILED if has_grown or comparison.cannot_judge else Status.DONE
 
 
-def _show(comparison: "Comparison") -> None:
-    for label, side in (("BASE", comparison.base), ("NEW ", comparison.new)):
-        size = f"{counted(side.ranks, 'rank')}, {counted(side.steps, 'step')}"
-        print(plain(f"{label} {side.job}@{side.run} ({size})"))
-    step = comparison.step
-    print_table(
-        ("part", "base ms", "new ms", *_CHANGE),
-        [
-            (part.name, _Milliseconds(part.base_ns), _Milliseconds(part.new_ns), *_change(part))
-            for part in (*comparison.parts, step)
-        ],
-        f"The step went from {duration(step.base_ns)} to {duration(step.new_ns)} "
-        f"({comparison.change_percent:+z.1f}%).",
-    )
-    if len(comparison.op_types) < len(comparison.ops):  # or both tables would say the same
-        _show_ops("Op types", comparison.op_types)
-    by_status = {
-        "matched": "Ops in both runs",
-        "appeared": "Only in NEW",
-        "vanished": "Only in BASE",
-    }
-    for status, title in by_status.items():
-        _show_ops(title, [op for op in comparison.ops if op.status == status])
-    print(
-        "\nTimes are per step and rank. Noise is the spread between the ranks of a pipeline stage."
-        "\nThe parts add up to the step. Ops do not: they overlap, and communication includes "
-        "waiting."
-    )
+def _name_side(comparison: "Comparison", name: str, chosen: "Selection") -> str:
+    side = getattr(comparison, name)
+    ranks = name_ranks(chosen.ranks) if chosen.ranks else counted(side.ranks, "rank")
+    steps = name_ranks(chosen.steps, "step") if chosen.steps else counted(side.steps, "step")
+    return f"{name.upper():<4} {side.job}@{side.run} ({ranks}, {steps})"
 
 
-def _show_ops(title: str, ops: Sequence["OpChange"]) -> None:
-    if len(ops) > _MOST_OPS:
-        title += f", the {_MOST_OPS} largest changes of {len(ops):,}"
-    rows = [
-        (
-            _describe(op),
-            _Milliseconds(op.base_ns),
-            *_change(op),
-            _calls(op),
-            _Milliseconds(op.from_count_ns, "+"),
-            _Milliseconds(op.from_time_per_call_ns, "+"),
-        )
-        for op in ops[:_MOST_OPS]
-    ]
-    if rows:
-        print_table(("op", "base ms", *_CHANGE, "calls", "by count", "by time"), rows, title)
+def _show(comparison: "Comparison", sides: list[str]) -> None:
+    from rankhouse.compare.tables import FOOTNOTE, tables
+
+    print(*map(plain, sides), sep="\n")
+    for table in tables(comparison, _MOST_ROWS):
+        print_table(table.header, table.rows, table.title)
+    print(f"\n{FOOTNOTE}")
 
 
-def _describe(op: "OpChange") -> str:
-    traits = (op.task_type, op.input_shapes, op.input_data_types, op.group)
-    detail = " ".join(trait.rstrip(";") for trait in traits if trait)
-    if len(detail) > _LONGEST_DETAIL:
-        detail = f"{detail[:_LONGEST_DETAIL]}..."
-    return f"{op.name} {detail}".strip()
+def _page(comparison: "Comparison", sides: list[str]) -> str:
+    from rankhouse.compare.tables import FOOTNOTE, tables
+    from rankhouse.report.templating import render
 
-
-def _calls(op: "OpChange") -> str:
-    was, now = (f"{round(calls, 2):g}" for calls in (op.base_calls, op.new_calls))
-    return was if was == now else f"{was} -> {now}"
-
-
-def _change(change: "Change") -> tuple[object, ...]:
-    return (
-        _Milliseconds(change.change_ns, "+"),
-        "unknown" if change.noise_ns is None else _Milliseconds(change.noise_ns),
-        _AGAINST_NOISE[change.beyond_noise],
-    )
-
-
-class _Milliseconds(float):
-    """A time that prints with three decimals. It stays a number, so tables right-align it."""
-
-    _sign: str
-
-    def __new__(cls, ns: float, sign: str = "") -> "_Milliseconds":
-        number = super().__new__(cls, ns / 1e6)
-        number._sign = sign
-        return number
-
-    def __str__(self) -> str:
-        return f"{self:{self._sign}z,.3f}"
+    shown = {"comparison": comparison, "sides": sides, "footnote": FOOTNOTE}
+    own = list(tables(comparison, _MOST_ROWS_ON_A_PAGE))
+    return render("comparison.html", **shown, tables=own, charts={}, in_site=False)

@@ -8,7 +8,7 @@ Example: rankhouse export fops demo-fops --rank 0 -o exported
 import argparse
 from pathlib import Path
 
-from rankhouse.cli.options import Status
+from rankhouse.cli.options import Status, parse_steps
 from rankhouse.cli.output import say
 from rankhouse.cli.reading import reading
 from rankhouse.flows.options import UsageError
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace) -> Status:
     from rankhouse.exports.timeline import export_timeline
     from rankhouse.lookup import find_run, split_run
 
-    ranks, steps = parse_ranks(options.rank), _parse_steps(options.step)
+    ranks, steps = parse_ranks(options.rank), parse_steps(options.step)
     _check(options, ranks)
     with reading(options.warehouse) as db:
         job, number = split_run(db, options.job if options.name is None else options.name)
@@ -81,10 +81,3 @@ def _check(options: argparse.Namespace, ranks: tuple[int, ...]) -> None:
         raise UsageError("--model and --iteration apply only to fops")
     if options.kind != "timeline" and (options.step or options.all or ranks[1:]):
         raise UsageError("--step, --all and a list of ranks apply only to a timeline")
-
-
-def _parse_steps(steps: str | None) -> tuple[int, ...]:
-    try:
-        return (-1,) if steps == "-1" else parse_ranks(steps)
-    except UsageError as error:
-        raise UsageError(f"expected steps such as 1,4-7, found {steps!r}") from error

@@ -5,7 +5,8 @@ from dataclasses import fields
 from enum import IntEnum
 from typing import Any
 
-from rankhouse.flows.options import IngestOptions
+from rankhouse.flows.options import IngestOptions, UsageError
+from rankhouse.prediction.change import parse_ranks
 
 
 class Status(IntEnum):
@@ -13,6 +14,8 @@ class Status(IntEnum):
     FAILED = 1
     WRONG_USAGE = 2
     SOME_FAILED = 3
+    REGRESSION = 4
+    CANNOT_JUDGE = 5
 
 
 def add_ingest_options(parser: argparse.ArgumentParser, command: str) -> None:
@@ -32,3 +35,10 @@ def ingest_options(parsed: argparse.Namespace) -> IngestOptions:
     return IngestOptions(
         **{o.name: given[o.name] for o in fields(IngestOptions) if o.name in given}
     )
+
+
+def parse_steps(steps: str | None) -> tuple[int, ...]:
+    try:
+        return (-1,) if steps == "-1" else parse_ranks(steps)
+    except UsageError as error:
+        raise UsageError(f"expected steps such as 1,4-7, found {steps!r}") from error

@@ -14,6 +14,10 @@ _SETTINGS = {
     "record_shapes": _OVERHEAD,
     "profile_memory": _OVERHEAD,
     "chip": "the hardware differs",
+    **{
+        f"{kind}_parallel_size": "the work is split differently"
+        for kind in ("tensor", "pipeline", "data", "context", "expert")
+    },
 }
 
 
@@ -28,13 +32,10 @@ def caveats(base: Mapping[str, Any], new: Mapping[str, Any], phase: str | None) 
         yield f"only {phase} steps are compared; --phase chooses another kind"
     if by_class := of_two_vendors(base, new):
         yield "an NPU and a GPU name their kernels differently, so kernels are matched by class"
-    for setting, consequence in _SETTINGS.items():
-        if base[setting] and new[setting] and base[setting] != new[setting]:
-            was, now = (" and ".join(map(str, run[setting])) for run in (base, new))
-            yield f"{setting} is {was} in BASE and {now} in NEW: {consequence}"
-    was, now = (f"{run['ranks_loaded']} of {run['ranks_expected']}" for run in (base, new))
-    if was != now:
-        yield f"the rank count differs: {was} are loaded in BASE and {now} in NEW"
+    yield from _differences(base, new)
+    for side, run in (("BASE", base), ("NEW", new)):
+        if run["newest"] != run["run"]:
+            yield _passed_over(side, run)
     for side, run, other in (("BASE", base, new), ("NEW", new, base)):
         if other["phases"] and not run["phases"]:
             yield f"the steps of {side} have no phase, so prefill and decode may be mixed up"
@@ -53,3 +54,30 @@ def caveats(base: Mapping[str, Any], new: Mapping[str, Any], phase: str | None) 
             yield f"{side} records no shapes (level 0), so kernels are matched by name"
         elif not run["has_shapes"]:
             yield f"{side} records no shapes, so kernels are matched by op type alone"
+
+
+def objections(base: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """Yield each reason why this comparison cannot show that NEW is no slower."""
+    if new["newest"] != new["run"]:
+        yield _passed_over("NEW", new)
+    if all(base[key] == new[key] for key in ("job", "run", "ranks", "chosen_steps")):
+        yield f"BASE and NEW are both run {new['run']}"
+    if new["flawed_captures"]:
+        yield "a capture of NEW failed to load, or loaded only in part"
+    if base["unmarked"] != new["unmarked"] or bool(base["phases"]) != bool(new["phases"]):
+        yield "the steps of BASE and NEW are not of one kind"
+    yield from _differences(base, new)
+
+
+def _passed_over(side: str, run: Mapping[str, Any]) -> str:
+    return f"{side} is run {run['run']}, since the newest run, {run['newest']}, has no steps"
+
+
+def _differences(base: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    for setting, consequence in _SETTINGS.items():
+        if base[setting] and new[setting] and base[setting] != new[setting]:
+            was, now = (" and ".join(map(str, run[setting])) for run in (base, new))
+            yield f"{setting} is {was} in BASE and {now} in NEW: {consequence}"
+    was, now = (f"{run['ranks_loaded']} of {run['ranks_expected']}" for run in (base, new))
+    if was != now:
+        yield f"the rank count differs: {was} are loaded in BASE and {now} in NEW"

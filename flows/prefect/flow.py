@@ -16,9 +16,14 @@ from rankhouse.flows.executors.choice import open_executor
 from rankhouse.flows.options import IngestOptions
 from rankhouse.flows.pipeline.ingest import run_ingest
 from rankhouse.flows.prefect.api import require_api
-from rankhouse.flows.prefect.artifacts import ProgressArtifact, publish_artifacts
+from rankhouse.flows.prefect.artifacts import (
+    ProgressArtifact,
+    publish_artifacts,
+    warning_on_failure,
+)
 from rankhouse.flows.prefect.bounds import options_within
 from rankhouse.flows.prefect.outcomes import state_message
+from rankhouse.flows.prefect.regressions import announce_regressions, known_regressions
 from rankhouse.flows.prefect.served import Served
 from rankhouse.flows.prefect.tasks import AsTasks
 from rankhouse.flows.result import IngestResult, Progress, no_progress
@@ -60,7 +65,12 @@ def _final_state(parameters: dict[str, Any], served: Served | None) -> State[Any
 
 def _ingest_and_report(parameters: dict[str, Any], served: Served | None) -> State[Any]:
     options = options_within(served.allowed, parameters) if served else IngestOptions(**parameters)
+    known: set[tuple[str, int]] = set()
+    with warning_on_failure("which regressions are old"):
+        known = known_regressions(options.root)
     result = _ingest(options, is_retry=flow_run.run_count > 1)
+    with warning_on_failure("the regressions"):
+        announce_regressions(result, options.root, known)
     for capture in result.failed:
         for problem in capture.problems:
             if problem.severity == "error":

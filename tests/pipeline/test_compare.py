@@ -9,6 +9,7 @@ from support import cli, load
 
 import rankhouse
 from rankhouse.compare import compare
+from rankhouse.compare.sides import Selection
 from rankhouse.synthetic import Cluster, simulate, write_cluster, write_data_pipeline
 
 SIZES = (2, 8, 64)
@@ -50,6 +51,7 @@ def runs(tmp_path_factory):
         "level0": replace(SMALL, level=0),
         "unmarked": replace(SMALL, steps=1, step_marks=False),
         "lopsided": replace(SMALL, slow_compute={1: 1.2}),
+        "one bad step": replace(SMALL, steps=4, slow_compute={1: 2}, fault_steps={1: {12}}),
         "staged": STAGED,
         "twice/first": SMALL,
         "twice/second": replace(SMALL, start_ns=SMALL.start_ns + HOUR_NS, slow_ops={SLOWED: 2}),
@@ -65,9 +67,9 @@ def runs(tmp_path_factory):
     return root / "wh"
 
 
-def compared(warehouse, base, new):
+def compared(warehouse, base, new, **selections):
     with closing(rankhouse.connect(warehouse)) as db:
-        return compare(db, base, new)
+        return compare(db, base, new, **selections)
 
 
 def named(changes, name):
@@ -125,6 +127,42 @@ def test_noise_is_the_spread_between_ranks(runs):
     assert op.noise_ns == pytest.approx(0.2 * call_ns, abs=5)
     assert op.change_ns == pytest.approx(0.1 * call_ns, abs=5)
     assert op.beyond_noise is False
+
+
+def test_two_ranks_or_two_steps_of_one_run_compare(runs):
+    call_ns, job = kernel_ns(SMALL, SLOWED), "one bad step"
+    ranks = compared(runs, job, job, of_base=Selection((0,)), of_new=Selection((1,)))
+    op = named(ranks.ops, SLOWED)
+    assert op.change_ns == pytest.approx(call_ns / 4, abs=5)
+    # The steps take 1, 1, 2 and 1 calls' time: a deviation of 1/2, and a standard error of 1/4.
+    assert op.noise_ns == pytest.approx(3 * call_ns / 4, abs=5) and not op.beyond_noise
+    steps = compared(runs, job, job, of_base=Selection((1,), (11,)), of_new=Selection((1,), (12,)))
+    assert named(steps.ops, SLOWED).change_ns == pytest.approx(call_ns, abs=5)
+    assert steps.cannot_judge == []
+
+
+def test_real_ranks_compare_by_module_op_call_and_memory(real_warehouse):
+    sides = {"of_base": Selection((0,)), "of_new": Selection((1,))}
+    result = compared(real_warehouse, "db-level1", "db-level1", **sides)
+    forward_ns = sum(own.base_ns for own in result.modules if own.name.endswith(", forward"))
+    assert forward_ns == pytest.approx(2_394_800, rel=0.01)
+    assert named(result.framework_ops, "aten::addmm").base_calls == 3  # AlexNet's linear layers
+    assert result.host_calls and result.memory[0].name == "peak"
+    assert sum(each.change_bytes for each in result.memory[1:]) == result.memory[0].change_bytes
+
+
+def test_alexnet_on_a_gpu_and_an_npu_matches_by_framework_op(shared, tmp_path):
+    load([shared / "data/gpu/alexnet", shared / "data/pytorch/db-level1"], tmp_path)
+    ops = compared(tmp_path, "alexnet", "db-level1").framework_ops
+    assert {named(ops, name).status for name in ("convolution", "addmm")} == {"matched"}
+    assert named(ops, "convolution_backward").status == "appeared"  # the GPU only infers
+
+
+def test_the_page_has_the_tables_and_prev_is_the_run_before(runs, tmp_path):
+    path = tmp_path / "changes.html"
+    assert cli("compare", "twice@prev", "twice", "-o", path, "-w", runs).returncode == 0
+    for expected in ("BASE twice@1", "NEW  twice@2", SLOWED, "Framework ops in both runs"):
+        assert expected in path.read_text()
 
 
 def test_uneven_pipeline_stages_are_not_noise(runs):
@@ -202,6 +240,8 @@ def test_a_faster_run_passes_the_gate(runs):
     [
         (("small", "smal"), 1, "there is no job 'smal'"),
         (("twice@3", "small"), 1, "no run 3 of job 'twice'. Those that exist: 1, 2"),
+        (("small@prev", "small"), 1, "no run with steps before run 1"),
+        (("small", "small", "--new-ranks", "9"), 1, "no whole rank 9"),
         (("small", "queues"), 1, "job 'queues' has no steps to compare"),
         (("small", "small", "--fail-over", "nan"), 2, "expected a percentage"),
     ],

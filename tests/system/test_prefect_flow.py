@@ -91,6 +91,36 @@ def test_a_failed_capture_gives_status_3_and_sets_off_the_documented_alert(
     eventually(lambda: api.post("events/filter", filter=fired)["events"])
 
 
+def test_a_regression_sets_off_the_documented_automation_once(api, configured, tmp_path, warehouse):
+    manual = (REPOSITORY / "docs/regressions.md").read_text()
+    alert = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    automation = api.post("automations/", **alert | {"actions": [{"type": "do-nothing"}]})
+
+    def add_run(hour, slowdown):
+        start_ns = SMALL.start_ns + hour * 3600 * 10**9
+        cluster = replace(SMALL, ranks=1, start_ns=start_ns, slow_compute={0: slowdown})
+        return write_cluster(tmp_path / f"nightly/{hour}", cluster)
+
+    ingest = ("ingest", tmp_path / "nightly", "--job", "nightly", "-w", warehouse)
+    for hour in range(5):
+        add_run(hour, 1)
+    (first_bad,) = add_run(5, 1.5)
+    assert "Regression in nightly@6: step +" in cli(*ingest, env=configured).stderr
+    add_run(6, 1.5)
+    os.utime(profiler_db(first_bad))  # so that it is loaded again
+    again = cli(*ingest, env=configured)
+    assert again.stdout.startswith("2 loaded") and "Regression" not in again.stderr
+    assert "summarising jobs" in again.stderr.splitlines()  # the command's own progress
+
+    def events(name, **more):
+        return api.post("events/filter", filter={"event": {"name": [name]}, **more})["events"]
+
+    own = {"id": [f"prefect.automation.{automation['id']}"]}
+    eventually(lambda: events("prefect.automation.triggered", resource=own))
+    (event,) = eventually(lambda: events("rankhouse.regression"))
+    assert (event["payload"]["job"], event["payload"]["run"]) == ("nightly", 6)
+
+
 def test_a_caller_of_the_flow_gets_the_result_and_a_bounded_table(
     api, configured, tmp_path, warehouse
 ):
