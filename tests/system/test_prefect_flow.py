@@ -1,17 +1,19 @@
 """The flow, the command and `serve` against a site's own server, which asks for a password."""
 
 import json
+import os
 import re
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import psutil
 import pytest
 import yaml
-from support import REPOSITORY, cli, rows
+from support import REPOSITORY, cli, profiler_db, rows
 from support.servers import (
     NOT_A_DATABASE,
     SMALL,
