@@ -7,6 +7,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from rankhouse.compare import Comparison, compare
+from rankhouse.compare.changes import Change
 from rankhouse.flows.wording import name_ranks, shortened
 from rankhouse.formatting import duration, size
 from rankhouse.lookup import records
@@ -70,7 +71,7 @@ def _findings(db: DuckDBPyConnection, run: RunName) -> list[str]:
 
 
 def _costs(comparison: Comparison, failed: set[str]) -> Iterator[str]:
-    lists = {
+    lists: dict[str, Sequence[Change]] = {
         "Parts of the step": comparison.parts,
         "Ops": comparison.op_types,
         "Modules": comparison.modules,

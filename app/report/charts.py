@@ -198,8 +198,9 @@ def _links(cells: list[Row]) -> Figure:
         ygap=1,
     )
     if max(len(sources), len(peers)) <= _MOST_LABELLED_CELLS:
-        trace |= {"text": grid(lambda cell: f"{cell['gb_per_s']:.1f}"), "texttemplate": "%{text}"}
-        trace["texttemplate"] += " GB/s" * (len(peers) <= _MOST_LABELLED_CELLS // 2)
+        unit = " GB/s" if len(peers) <= _MOST_LABELLED_CELLS // 2 else ""
+        labels = grid(lambda cell: f"{cell['gb_per_s']:.1f}{unit}")
+        trace |= {"text": labels, "texttemplate": "%{text}"}
     axis = {"type": "category", "showgrid": False, "nticks": 17}
     return _figure(
         [trace],

@@ -181,7 +181,7 @@ def test_names_from_the_data_stay_text(report, tmp_path, warehouse):
         assert HOSTILE in page.text(selector), selector
     page.run("Plotly.Fx.hover('chart-steps', [{curveNumber: 1, pointNumber: 0}])")
     assert HOSTILE in page.text("#chart-steps .hoverlayer")
-    labels = page.run("return document.getElementById('timeline-plot').data[0].hovertext")
+    labels = page.run("return document.getElementById('timeline-plot').data[2].hovertext")
     assert any("&#60;/script&#62;" in label for label in labels)
     assert page.count("img") == 0
     assert page.run("return window.hit") is None

@@ -5,7 +5,7 @@
   const buttons = [...document.querySelectorAll("#timeline [data-view]")];
   const COLOURS = ["#2a6fb0", "#e9a23b", "#c3cad2"];
   const PATH_COLOUR = "#cf4a26";
-  const [COMMUNICATION, PATH_LANE, NS_PER_MS, NARROWEST_PX] = [1, -1, 1e6, 4];
+  const [COMMUNICATION, PATH_LANE, NS_PER_MS, NARROWEST_PX] = [1, -1, 1e6, 6];
   let [view, range, spot] = [null, null, null];
 
   // Plotly reads tags and percent signs in hover text.
@@ -57,8 +57,9 @@
     const narrowest = NARROWEST_PX * (range[1] - range[0]) * NS_PER_MS / plot.clientWidth;
     const runs = merged((slice) => [view.lane[slice], view.kind[slice]], narrowest);
     const place = ({lane, kind}) => lane === PATH_LANE ? [0, 0.6] : kind === COMMUNICATION ? [0.24, 0.28] : [-0.12, 0.4];
+    // A bar is at least a pixel wide, so idle time is drawn first, where it hides no work.
     const traces = timeline.kinds.map(
-      (name, kind) => bars(name, COLOURS[kind], runs.filter((run) => run.kind === kind), place));
+      (name, kind) => bars(name, COLOURS[kind], runs.filter((run) => run.kind === kind), place)).reverse();
     // The path's slices come first, so `on_lane` has the same places.
     const onPath = merged((slice) => view.on_lane[slice] != null && [view.on_lane[slice], 0], narrowest);
     traces.push(bars("on the critical path", PATH_COLOUR, onPath, () => [-0.39, 0.09], {hoverinfo: "skip"}));
