@@ -3,7 +3,6 @@
 import inspect
 import logging
 from contextlib import closing, nullcontext
-from contextvars import ContextVar
 from dataclasses import fields, replace
 from typing import Any
 
@@ -23,6 +22,7 @@ from rankhouse.flows.prefect.artifacts import (
 )
 from rankhouse.flows.prefect.bounds import options_within
 from rankhouse.flows.prefect.outcomes import state_message
+from rankhouse.flows.prefect.progress import callers_progress, showing
 from rankhouse.flows.prefect.regressions import announce_regressions, known_regressions
 from rankhouse.flows.prefect.served import Served
 from rankhouse.flows.prefect.tasks import AsTasks
@@ -45,8 +45,6 @@ _SIGNATURE = inspect.Signature(
         if name != "prefect"
     ]
 )
-# A callback cannot be a parameter of a flow, since Prefect stores those.
-_callers_progress: ContextVar[Progress] = ContextVar("progress", default=no_progress)
 
 # Prefect warns when it sends its last events at exit, which would come after our summary.
 logging.getLogger("EventsWorker").addFilter(lambda line: "Still processing" not in str(line.msg))
@@ -91,7 +89,7 @@ def _ingest(options: IngestOptions, *, is_retry: bool) -> IngestResult:
     if is_retry:
         options.mode = replace(options.mode, rereads_broken=True)
     with closing(open_executor(options)) as executor:
-        progress = ProgressArtifact(_callers_progress.get())
+        progress = ProgressArtifact(callers_progress.get())
         result = run_ingest(options, AsTasks(executor, options.mode), progress)
     if not (is_retry and (state := read_state(options.root))):
         return result
@@ -155,11 +153,8 @@ def run_as_flow(options: IngestOptions, progress: Progress = no_progress) -> Ing
     with temporary_settings(
         {"server.ephemeral.enabled": True, "server.ephemeral.startup_timeout_seconds": 180}
     ):
-        token = _callers_progress.set(progress)
-        try:
+        with showing(progress):
             result: IngestResult = ingest(**parameters_of(options))
-        finally:
-            _callers_progress.reset(token)
     return result
 
 
