@@ -1,5 +1,6 @@
 """Find the job or run that the user named, or say which ones there are."""
 
+import os
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
@@ -73,6 +74,20 @@ def find_run(db: DuckDBPyConnection, name: str) -> tuple[str, int]:
     if number is not None and number not in runs:
         raise unknown(f"run {number} of job {job!r}", runs)
     return job, runs[0] if number is None else number
+
+
+def unread_input(db: DuckDBPyConnection, job: str, run: int) -> str | None:
+    """Name a file beside this run's captures that could not be read, and may hold a later run."""
+    query = """
+        SELECT DISTINCT problem.path, start_ns
+        FROM (FROM problems WHERE job IS NULL AND severity = 'error') AS problem
+        JOIN (FROM captures WHERE job = ? AND run = ?) AS capture
+            ON starts_with(capture.path, parse_dirpath(problem.path) || '/')
+        ORDER BY ALL"""
+    for path, start_ns in db.execute(query, [job, run]).fetchall():
+        if not os.path.exists(path) or os.stat(path).st_mtime_ns >= (start_ns or 0):
+            return f"{path} could not be read, and may hold a newer run"
+    return None
 
 
 def choose_run(db: DuckDBPyConnection, job: str, run: int) -> None:

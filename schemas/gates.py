@@ -25,7 +25,7 @@ GATE_METRICS = _of_run(
     "One row per figure of a whole run that the gate watches. Times are those of the median step.",
     ("metric", "name"),
     text("metric", "`step`, `phase`, `memory` or `op_type`."),
-    text("name", "The phase or the op type. Otherwise the same as `metric`."),
+    text("name", "The phase, the op type or `all kernels`. Otherwise the same as `metric`."),
     integer("value", "In nanoseconds, or for memory the allocator's peak in bytes."),
     integer("usual", "Its usual value in the history; NULL if that is too short."),
     integer("threshold", "The value above which it is a regression."),

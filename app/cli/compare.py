@@ -79,6 +79,10 @@ def run(options: argparse.Namespace) -> Status:
     with reading(options.warehouse) as db:
         names = options.base, options.new
         comparison = compare(db, *names, options.phase, of_base=of_base, of_new=of_new)
+        judged = [comparison]
+        if options.fail_over is not None and not (options.phase or of_base.steps or of_new.steps):
+            others = (phase for phase in comparison.phases if phase != comparison.phase)
+            judged += [compare(db, *names, own, of_base=of_base, of_new=of_new) for own in others]
     sides = [_name_side(comparison, "base", of_base), _name_side(comparison, "new", of_new)]
     if form == "text":
         _show(comparison, sides)
@@ -93,7 +97,7 @@ def run(options: argparse.Namespace) -> Status:
             print(text)
     for warning in comparison.warnings:
         say(f"warning: {warning}")
-    return Status.DONE if options.fail_over is None else _judge(comparison, options.fail_over)
+    return Status.DONE if options.fail_over is None else _judge(judged, options.fail_over)
 
 
 def _selection(options: argparse.Namespace, side: str) -> "Selection":
@@ -103,15 +107,17 @@ def _selection(options: argparse.Namespace, side: str) -> "Selection":
     return Selection(parse_ranks(ranks or options.ranks), parse_steps(steps or options.steps))
 
 
-def _judge(comparison: "Comparison", limit: float) -> Status:
-    if has_grown := comparison.change_percent > limit:
-        say(
-            f"rankhouse: the step time grew by {comparison.change_percent:.2f}%, which is more "
-            f"than --fail-over {limit:g}"
-        )
-    for reason in comparison.cannot_judge:
-        say(f"rankhouse: --fail-over cannot judge: {reason}")
-    return Status.FAILED if has_grown or comparison.cannot_judge else Status.DONE
+def _judge(by_phase: list["Comparison"], limit: float) -> Status:
+    faults = [
+        f"the {own.phase or 'step'} time grew by {own.change_percent:.2f}%, which is more "
+        f"than --fail-over {limit:g}"
+        for own in by_phase
+        if own.change_percent > limit
+    ]
+    faults += [f"--fail-over cannot judge: {reason}" for reason in by_phase[0].cannot_judge]
+    for fault in faults:
+        say(f"rankhouse: {fault}")
+    return Status.FAILED if faults else Status.DONE
 
 
 def _name_side(comparison: "Comparison", name: str, chosen: "Selection") -> str:

@@ -60,8 +60,10 @@ def objections(base: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]
     """Yield each reason why this comparison cannot show that NEW is no slower."""
     if new["newest"] != new["run"]:
         yield _passed_over("NEW", new)
-    if all(base[key] == new[key] for key in ("job", "run", "ranks", "chosen_steps")):
+    if base["compared"] == new["compared"]:
         yield f"BASE and NEW are both run {new['run']}"
+    if new["unread"]:
+        yield new["unread"]
     if new["flawed_captures"]:
         yield "a capture of NEW failed to load, or loaded only in part"
     if base["unmarked"] != new["unmarked"] or bool(base["phases"]) != bool(new["phases"]):

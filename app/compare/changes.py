@@ -61,5 +61,7 @@ class Comparison:
     modules: list[OpChange] = field(default_factory=list)
     host_calls: list[OpChange] = field(default_factory=list)
     memory: list[MemoryChange] = field(default_factory=list)
+    phases: list[str] = field(default_factory=list)
+    """Those that both runs have."""
     cannot_judge: list[str] = field(default_factory=list)
     """Why a small change would be no proof that NEW is as fast as BASE."""

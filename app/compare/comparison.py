@@ -99,6 +99,7 @@ def compare(
         modules=listed("module"),
         host_calls=listed("host_call"),
         memory=_memory(db, runs),
+        phases=[own for own in runs[0]["phases"] if own in runs[1]["phases"]],
         cannot_judge=list(objections(*runs)),
     )
 

@@ -4,7 +4,15 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from rankhouse.lookup import find_run, newest_run, previous_run, records, split_run, stored_query
+from rankhouse.lookup import (
+    find_run,
+    newest_run,
+    previous_run,
+    records,
+    split_run,
+    stored_query,
+    unread_input,
+)
 from rankhouse.schemas.errors import RankhouseError, unknown
 
 Run = dict[str, Any]  # the row of run.sql, and what `_describe` adds
@@ -49,5 +57,14 @@ def _describe(db: DuckDBPyConnection, name: str, chosen: Selection) -> Run:
     ):
         for missing in sorted(set(wanted).difference(existing)):
             raise unknown(f"whole {noun} {missing} in run {number} of job {job!r}", existing)
-    newest = newest_run(db, job) if split_run(db, name)[1] is None else number
-    return run | own | {"chosen_steps": list(chosen.steps) or None, "newest": newest}
+    is_latest = split_run(db, name)[1] is None
+    return (
+        run
+        | own
+        | {
+            "chosen_steps": list(chosen.steps) or None,
+            "compared": (job, number, run["whole_ranks"], list(chosen.steps) or run["whole_steps"]),
+            "newest": newest_run(db, job) if is_latest else number,
+            "unread": unread_input(db, job, number) if is_latest else None,
+        }
+    )

@@ -6,8 +6,9 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from rankhouse.flows.options import UsageError
 from rankhouse.gate.explanation import Explanation, explain
-from rankhouse.lookup import find_run, newest_run, records, require_job, split_run
+from rankhouse.lookup import find_run, newest_run, records, require_job, split_run, unread_input
 from rankhouse.transforms.gating.judge import LEAST_RISE
 from rankhouse.transforms.gating.setups import differences
 
@@ -46,11 +47,11 @@ def judge(db: DuckDBPyConnection, name: str, baseline: str | None = None) -> Jud
     job, number = split_run(db, name)
     require_job(db, job)
     run = newest_run(db, job) if number is None else find_run(db, name)[1]
-    pinned = baseline and find_run(db, f"{job}@{baseline}" if baseline.isdecimal() else baseline)
+    pinned = None if baseline is None else _find_baseline(db, job, baseline)
     if not (gate := _gate(db, job, run)):
         return Judgement(job, run, "cannot_judge", _NOT_YET)
     metrics = records(db, _METRICS, [job, run])
-    began = min((m["began_run"] for m in metrics if m["began_run"] is not None), default=None)
+    began = gate["began_run"]
     result = Judgement(
         job, run, gate["verdict"], gate["reason"], gate["history_runs"], began, metrics
     )
@@ -60,7 +61,15 @@ def judge(db: DuckDBPyConnection, name: str, baseline: str | None = None) -> Jud
         result.explanation = explain(db, (job, good), (job, began), (job, run), metrics)
     if pinned:
         _add_drift(db, result, gate, pinned)
+    if result.verdict == "passed" and number is None and (unread := unread_input(db, job, run)):
+        result.verdict, result.reason = "cannot_judge", unread
     return result
+
+
+def _find_baseline(db: DuckDBPyConnection, job: str, name: str) -> tuple[str, int]:
+    if not name.strip():
+        raise UsageError("--baseline needs a run's number, or JOB@RUN")
+    return find_run(db, f"{job}@{name}" if name.isdecimal() or name == "prev" else name)
 
 
 def _gate(db: DuckDBPyConnection, job: str, run: int) -> Row | None:
@@ -99,6 +108,8 @@ def _add_drift(
 def _why_no_baseline(pinned: Row | None, gate: Row) -> str | None:
     if not pinned:
         return f"has no figures: {_NOT_YET}"
+    if pinned == gate:
+        return "is this run itself"
     if not pinned["setup"]:
         return f"is not whole: {pinned['reason']}"
     if pinned["setup"] != gate["setup"]:

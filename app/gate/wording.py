@@ -16,7 +16,8 @@ def headline(result: Judgement) -> str:
         return f"Cannot judge {name}: {result.reason}."
     against = f"against {result.history_runs} earlier runs"
     if result.verdict == "passed":
-        return f"{name} passed {against}."
+        new = ", ".join(each["name"] for each in result.metrics if each["outcome"] == "unjudged")
+        return f"{name} passed {against}." + f" Too new to be judged: {new}." * bool(new)
     if result.began_run is None:
         return f"Regression in {name}: it has drifted from the baseline {result.baseline}."
     since = "this run" if result.began_run == result.run else f"run {result.began_run}"
@@ -38,7 +39,8 @@ def _row(metric: Row, *, has_drift: bool) -> list[str]:
         limit = metric["threshold"] / usual - 1
         judged = [write(usual), percent(metric["change"], "+"), percent(limit, "+")]
     outcome = "drifted" if metric.get("has_drifted") else metric["outcome"]
-    outcome = "regression" if metric["outcome"] == "regression" else outcome
+    if metric["outcome"] == "regression":
+        outcome = f"regression since run {metric['began_run']}"
     drift = percent(metric["drift"], "+") if "drift" in metric else ""
     return [name.format(metric["name"]), write(metric["value"]), *judged, outcome] + [
         drift
@@ -61,7 +63,7 @@ def as_markdown(result: Judgement) -> str:
     parts = [f"### {_as_text(headline(result))}"]
     if rows:
         cells = [[_as_text(cell) for cell in row] for row in rows]
-        for row in (row for row in cells if row[5] in ("regression", "drifted")):
+        for row in (row for row in cells if row[5].startswith(("regression", "drifted"))):
             row[5] = f"**{row[5]}**"
         lines = [header, ["---"] * len(header), *cells]
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))

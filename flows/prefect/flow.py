@@ -150,11 +150,13 @@ def outcome_in(state: State[Any]) -> IngestResult | BaseException:
 
 def run_as_flow(options: IngestOptions, progress: Progress = no_progress) -> IngestResult:
     # With no API, Prefect starts a temporary server, which misses its default timeout under load.
-    with temporary_settings(
-        {"server.ephemeral.enabled": True, "server.ephemeral.startup_timeout_seconds": 180}
+    with (
+        temporary_settings(
+            {"server.ephemeral.enabled": True, "server.ephemeral.startup_timeout_seconds": 180}
+        ),
+        showing(progress),
     ):
-        with showing(progress):
-            result: IngestResult = ingest(**parameters_of(options))
+        result: IngestResult = ingest(**parameters_of(options))
     return result
 
 

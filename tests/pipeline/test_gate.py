@@ -103,6 +103,18 @@ def test_a_server_is_judged_by_phase_whatever_its_mix(run, histories):
     assert sorted(rows(histories, sql)) == [("decode",), ("mixed",), ("prefill",)]
 
 
+def test_a_later_archive_that_cannot_be_read_keeps_the_older_run_from_passing(tmp_path, capsys):
+    write_runs(tmp_path / "job", [replace(SMALL, ranks=1, start_ns=10**18)] * 6)
+    load(tmp_path / "job", tmp_path / "wh", job="job")
+    where = ("-w", str(tmp_path / "wh"))
+    assert main(["gate", "job", *where]) == 0
+    (tmp_path / "job/6.tar.gz").write_bytes(b"cut short")
+    assert not load(tmp_path / "job/6.tar.gz", tmp_path / "wh", job="job").ok
+    assert main(["gate", "job", *where]) == 5 and "6.tar.gz" in capsys.readouterr().out
+    assert main(["compare", "job@prev", "job", "--fail-over=50", *where]) == 1
+    assert main(["gate", "job@6", *where]) == 0
+
+
 def test_a_real_convolution_that_got_slower_fails_though_the_step_did_not(shared, tmp_path, capsys):
     (capture, _) = sorted((shared / "data/pytorch/db-level1").glob("*_ascend_pt"))
     for number in range(6):
@@ -114,6 +126,7 @@ def test_a_real_convolution_that_got_slower_fails_though_the_step_did_not(shared
     edit(profiler_db(tmp_path / "job/5" / capture.name), slower)
     load(tmp_path / "job", tmp_path / "wh", job="cnn")
     sql = "SELECT name, round(value / usual, 2) FROM gate_metrics WHERE outcome = 'regression'"
-    assert rows(tmp_path / "wh", sql) == [("Conv2D", 1.6)]
+    assert ("Conv2D", 1.6) in rows(tmp_path / "wh", sql)
+    assert rows(tmp_path / "wh", f"{sql} AND metric = 'step'") == []
     assert main(["gate", "cnn", "-w", str(tmp_path / "wh")]) == 4
     assert "Conv2d_" in capsys.readouterr().out  # the module

@@ -14,7 +14,7 @@ _MOST_OP_TYPES = 8
 _LEAST_SHARE = 0.02
 # By metric: the smallest rise that counts, and how many deviations a rise must exceed.
 LEAST_RISE = {"step": 0.03, "phase": 0.03, "memory": 0.03, "op_type": 0.065}
-_SIGMAS = {"step": 2.8, "phase": 2.95, "memory": 3.2, "op_type": 3.1}
+_SIGMAS = {"step": 2.8, "phase": 2.88, "memory": 3.2, "op_type": 3.1}
 _ALIKE_NOISE = 1.4
 
 
@@ -47,6 +47,7 @@ class Judge:
 
     def __init__(self) -> None:
         self._series: dict[Key, Series] = defaultdict(Series)
+        self._runs: list[int] = []
         self._earlier: deque[set[Key]] = deque(maxlen=MOST_RUNS)
 
     def judge(self, run: int, measured: Mapping[Key, Measured]) -> Verdict:
@@ -63,8 +64,10 @@ class Judge:
             self._series[key].add(run, math.log(measured[key].value), "unjudged")
         history_runs, reason = len(self._earlier), self._why_not(measured, metrics)
         self._earlier.append(set(measured))
+        self._runs.append(run)
         if began := [each.began_run for each in metrics if each.began_run is not None]:
-            return Verdict("regression", None, history_runs, max(began), metrics)
+            newest = max(began, key=self._runs.index)
+            return Verdict("regression", None, history_runs, newest, metrics)
         return Verdict("cannot_judge" if reason else "passed", reason, history_runs, None, metrics)
 
     def _judged(
@@ -76,7 +79,7 @@ class Judge:
             return Judged(*key, round(value), "unjudged")
         allowance, rise = series.allowance(usual, width), level - usual.level
         outcome = "regression" if rise > allowance else "improved" if rise < -width else "passed"
-        series.add(run, level, outcome)
+        series.add(run, level, outcome, width)
         usual_value, threshold = (round(math.exp(usual.level + more)) for more in (0, allowance))
         began = series.streak_began if outcome == "regression" else None
         return Judged(*key, round(value), outcome, usual_value, threshold, usual.noise, began)

@@ -57,6 +57,15 @@ def test_a_regression_keeps_its_beginning_until_it_is_fixed_or_ten_runs_old():
     assert found[8:] == [("regression", 9)] * 10 + [("passed", None)]
 
 
+def test_several_levels_in_a_row_are_not_taken_for_noise():
+    assert verdicts_on(*[100] * 5, *[110] * 5, *[150] * 5, 220)[9:] == [
+        ("regression", 6),
+        *[("regression", 11)] * 5,
+        ("regression", 16),
+    ]
+    assert verdicts_on(*[100] * 5, 90, 90, 80, 70, 70, 80)[-1] == ("regression", 11)
+
+
 def test_a_gain_that_lasts_five_runs_may_not_be_lost_again():
     assert verdicts_on(*[100] * 20, *[80] * 5, 100)[-2:] == [("passed", None), ("regression", 26)]
 
