@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from prefect import get_run_logger
 from prefect.events import emit_event
 
 from rankhouse.flows.result import IngestResult
 from rankhouse.flows.wording import key_of
+from rankhouse.schemas.errors import RankhouseError
 from rankhouse.sources.io.decoding import printable
 from rankhouse.warehouse.state import read_state
 
@@ -21,13 +23,22 @@ _BEGINNINGS = """
 _LOADED_RUNS = "SELECT DISTINCT job, run FROM captures WHERE list_contains(?, path)"
 
 
+def _read(warehouse: Path, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+    import duckdb  # slow to import
+
+    from rankhouse.warehouse.catalog import open_catalog
+
+    try:
+        with open_catalog(warehouse) as db:
+            return db.execute(query, parameters).fetchall()
+    except duckdb.Error as error:  # a damaged file must not stop the ingest that would mend it
+        raise RankhouseError(str(error)) from error
+
+
 def known_regressions(warehouse: Path) -> set[tuple[str, int]]:
     if not read_state(warehouse):
         return set()
-    from rankhouse.warehouse.catalog import open_catalog  # DuckDB is slow to import
-
-    with open_catalog(warehouse) as db:
-        return {(job, run) for job, run, *_ in db.execute(_BEGINNINGS).fetchall()}
+    return {(job, run) for job, run, *_ in _read(warehouse, _BEGINNINGS)}
 
 
 def announce_regressions(
@@ -36,14 +47,10 @@ def announce_regressions(
     """Announce those that began in a run which this ingest loaded, and were not known before it."""
     if not result.loaded:
         return
-    from rankhouse.warehouse.catalog import open_catalog
-
-    with open_catalog(warehouse) as db:
-        paths = [printable(capture.path) for capture in result.loaded]
-        fresh = set(db.execute(_LOADED_RUNS, [paths]).fetchall()) - known
-        beginnings = db.execute(_BEGINNINGS).fetchall()
+    paths = [printable(capture.path) for capture in result.loaded]
+    fresh = set(_read(warehouse, _LOADED_RUNS, paths)) - known
     by_run = defaultdict(list)
-    for job, run, metric, name, value, usual in beginnings:
+    for job, run, metric, name, value, usual in _read(warehouse, _BEGINNINGS):
         if (job, run) in fresh:
             by_run[job, run].append({"metric": metric, "name": name, "change": value / usual - 1})
     for (job, run), metrics in by_run.items():
