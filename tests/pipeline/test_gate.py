@@ -109,7 +109,7 @@ def test_a_later_archive_that_cannot_be_read_keeps_the_older_run_from_passing(tm
     where = ("-w", str(tmp_path / "wh"))
     assert main(["gate", "job", *where]) == 0
     (tmp_path / "job/6.tar.gz").write_bytes(b"cut short")
-    assert not load(tmp_path / "job/6.tar.gz", tmp_path / "wh", job="job").ok
+    assert not load([tmp_path / "job", tmp_path / "job/6.tar.gz"], tmp_path / "wh", job="job").ok
     assert main(["gate", "job", *where]) == 5 and "6.tar.gz" in capsys.readouterr().out
     assert main(["compare", "job@prev", "job", "--fail-over=50", *where]) == 1
     assert main(["gate", "job@6", *where]) == 0

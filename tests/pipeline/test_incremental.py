@@ -59,7 +59,8 @@ def test_a_failed_reload_keeps_the_last_good_data_until_it_is_mended(job, wareho
     path.write_bytes(content[:5000])
     assert outcomes(load(job, warehouse)) == ["unchanged", "failed", "unchanged"]
     assert {name for name, rows in snapshot(warehouse).items() if rows != before[name]} == {
-        "problems"
+        "problems",
+        *("gates", "gate_metrics"),  # a run with an error is not judged
     }
     assert rows(warehouse, "SELECT message LIKE '%truncated%is kept' FROM problems") == [(True,)]
 
@@ -111,6 +112,8 @@ def test_an_edited_macro_redoes_only_the_tables_that_use_it(job, warehouse, edit
     assert {path.stem for path in parquet_files(warehouse) - before} == {
         *("_capture_rule_results", "_run_rule_results", "findings", "checks"),
         *("replays", "critical_path", "_savings", "stragglers", "verdicts"),  # they price the rules
+        *("_step_savings", "_joint_savings", "best_fixes", "finding_steps", "finding_evidence"),
+        *("gates", "gate_metrics"),  # they read the stages and the problems
     }
     summary = (
         "SELECT evidence LIKE '%percent computing%' FROM findings WHERE rule = 'overall_summary'"

@@ -14,7 +14,8 @@ _MOST_OP_TYPES = 8
 _LEAST_SHARE = 0.02
 # By metric: the smallest rise that counts, and how many deviations a rise must exceed.
 LEAST_RISE = {"step": 0.03, "phase": 0.03, "memory": 0.03, "op_type": 0.065}
-_SIGMAS = {"step": 2.8, "phase": 2.88, "memory": 3.2, "op_type": 3.1}
+_SIGMAS = {"step": 2.8, "phase": 3.1, "memory": 3.2, "op_type": 3.1}
+_POOLED = ("phase", "op_type")
 _ALIKE_NOISE = 1.4
 
 
@@ -110,12 +111,12 @@ def _watched(measured: Mapping[Key, Measured]) -> list[Key]:
 
 
 def _widths(usual: Mapping[Key, Usual]) -> dict[Key, float]:
-    """Op types of similar noise share one estimate of it, which is surer than each one's own."""
-    deviations = [own.deviation for key, own in usual.items() if key[0] == "op_type"]
+    """Phases and op types of similar noise share one estimate, which is surer than their own."""
+    deviations = [own.deviation for key, own in usual.items() if key[0] in _POOLED]
     pooled, widths = median(deviations or [0]), {}
     for (metric, name), own in usual.items():
         deviation, freedom, sigmas = own.deviation, own.runs - 1, _SIGMAS[metric]
-        if metric == "op_type" and pooled / _ALIKE_NOISE <= deviation <= pooled * _ALIKE_NOISE:
+        if metric in _POOLED and pooled / _ALIKE_NOISE <= deviation <= pooled * _ALIKE_NOISE:
             deviation, freedom = pooled, freedom * len(deviations)
         # The first term of Student's t against the normal distribution, for a short history.
         sigmas *= 1 + (sigmas**2 + 1) / (4 * freedom)

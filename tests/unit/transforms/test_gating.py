@@ -34,11 +34,13 @@ def test_false_alarms_are_under_2_percent_over_all_that_is_watched(keys):
     assert verdicts.count("passed") > 0.98 * len(verdicts)
 
 
-@pytest.mark.parametrize("slowed", [STEP, OP])
-def test_90_percent_of_slowdowns_of_10_percent_are_caught(slowed):
+@pytest.mark.parametrize(
+    ("keys", "slowed"), [(TRAINING, STEP), (TRAINING, OP), (SERVING, SERVING[0])]
+)
+def test_90_percent_of_slowdowns_of_10_percent_are_caught(keys, slowed):
     random, caught = Random(1), 0
     for _ in range(TRIALS):
-        judge, measured = after_20_runs(random, TRAINING), noisy(random, TRAINING)
+        judge, measured = after_20_runs(random, keys), noisy(random, keys)
         measured[slowed] = Measured(1.1 * measured[slowed].value)
         caught += judge.judge(20, measured).verdict == "regression"
     assert caught >= 0.9 * TRIALS
