@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankhouse.flows.pipeline.draft import Draft
-from rankhouse.flows.pipeline.phases import Phases
-from rankhouse.flows.pipeline.work import WorkItem
+from rankhouse.flows.pipeline.phases import Phases, WorkItem
 from rankhouse.schemas.errors import Problem
 from rankhouse.warehouse import packs
 from rankhouse.warehouse.manifest import FileSet, Job

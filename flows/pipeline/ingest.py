@@ -6,10 +6,10 @@ It does not know where its work is done: in local processes, as Prefect tasks or
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rankhouse.flows.executors.protocol import Executor, run_all
+from rankhouse.flows.executors.protocol import Executor
 from rankhouse.flows.options import IngestOptions
 from rankhouse.flows.pipeline import compacting
-from rankhouse.flows.pipeline.batching import into_batches
+from rankhouse.flows.pipeline.batching import into_batches, into_groups
 from rankhouse.flows.pipeline.draft import Draft
 from rankhouse.flows.pipeline.phases import Phases
 from rankhouse.flows.pipeline.plan import Plan, search_folders
@@ -76,9 +76,13 @@ class Pipeline:
         while batches:
             progress("loading captures", len(results), len(plan.sources))
             items = [self._load_item(plan, job, captures) for job, captures in batches]
+            groups = into_groups(
+                items, lambda item: sum(plan.sizes[c.id] for c in item.captures), executor.slots
+            )
+            threads = self._phases.threads_for_each(len(groups))
+            groups = [[replace(item, threads=threads) for item in group] for group in groups]
             batches = []
-            for position, loaded in run_all(executor, items, self._phases.retried):
-                item = items[position]
+            for item, loaded in self._phases.run_in_groups(groups):
                 if isinstance(loaded, Exception) and len(item.captures) > 1:
                     batches += [(item.job, [capture]) for capture in item.captures]
                     continue

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from rankhouse.flows.pipeline.batching import into_groups
 from rankhouse.flows.pipeline.compacting import merge_small_batches
 from rankhouse.flows.pipeline.draft import Draft
 from rankhouse.flows.pipeline.phases import Phases
 from rankhouse.flows.pipeline.work import RefreshBatch, SummariseJob
 from rankhouse.warehouse.manifest import FileSet, Job
+
+_SOURCE_BYTES_A_STORED_BYTE = 10
 
 
 def open_outdated(draft: Draft, memory_bytes: int) -> None:
@@ -37,13 +40,23 @@ def summarise(draft: Draft, phases: Phases) -> None:
 
 def _summarise_jobs(draft: Draft, phases: Phases, *, may_lend_steps: bool) -> None:
     jobs = [job for job in draft.sound_jobs() if not job.summary.is_current(draft.version)]
-    executor = phases.executor
-    threads = max(1, min(executor.most_threads, executor.slots // (len(jobs) or 1)))
-    if jobs:
-        phases.writer.draft_catalog()
-    items = [_summary_item(job, phases, threads) for job in jobs]
-    for position, result in phases.run("summarising jobs", items):
-        job = jobs[position]
+    if not jobs:
+        return
+    phases.writer.draft_catalog()
+    items = [_summary_item(job, phases) for job in jobs]
+    # A pass computes the same tables for all its jobs, so one that keeps some stays alone.
+    groups = [[item] for item in items if item.summary.fingerprints]
+    groups += into_groups(
+        [item for item in items if not item.summary.fingerprints],
+        lambda item: _SOURCE_BYTES_A_STORED_BYTE * sum(batch.size for batch in item.batches),
+        phases.executor.slots,
+    )
+    threads = phases.threads_for_each(len(groups))
+    groups = [[replace(item, threads=threads) for item in group] for group in groups]
+    phases.progress("summarising jobs", 0, len(jobs))
+    for done, (item, result) in enumerate(phases.run_in_groups(groups), start=1):
+        phases.progress("summarising jobs", done, len(jobs))
+        job = draft.jobs[item.job]
         if isinstance(result, Exception):
             draft.fail(job.name, result)
         else:
@@ -73,6 +86,7 @@ def _refresh_batches(draft: Draft, phases: Phases) -> None:
         for batch in job.whole_batches
         if not batch.is_current(draft.version)
     ]
+    items = [replace(item, threads=phases.threads_for_each(len(items))) for item in items]
     for position, result in phases.run("refreshing details", items):
         job, old = draft.jobs[items[position].job], items[position].batch
         if isinstance(result, Exception):
@@ -82,7 +96,7 @@ def _refresh_batches(draft: Draft, phases: Phases) -> None:
             draft.change(replace(job, batches=batches))
 
 
-def _summary_item(job: Job, phases: Phases, threads: int) -> SummariseJob:
+def _summary_item(job: Job, phases: Phases) -> SummariseJob:
     set_aside = job.set_aside_captures()
     published = [
         {
@@ -95,5 +109,5 @@ def _summary_item(job: Job, phases: Phases, threads: int) -> SummariseJob:
     ]
     captures = list((job.captures | set_aside).values())
     return SummariseJob(
-        *phases.context(), job.name, captures, job.whole_batches, job.summary, published, threads
+        *phases.context(), job.name, captures, job.whole_batches, job.summary, published
     )

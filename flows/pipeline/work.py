@@ -3,50 +3,31 @@
 DuckDB and Arrow are imported inside the methods, so that only the workers load them.
 """
 
-import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Self
 
+from rankhouse.flows.pipeline.phases import WorkItem
 from rankhouse.flows.pipeline.reloads import keep_last_good
 from rankhouse.flows.wording import name_ranks
-from rankhouse.schemas import TABLES
-from rankhouse.schemas.bookkeeping import CAPTURE_FACTS, PUBLISHED_RUNS, READ_PROBLEMS
 from rankhouse.schemas.errors import Problem
 from rankhouse.schemas.model import Stage
-from rankhouse.schemas.staging import BORROWED_STEPS
 from rankhouse.sources.capture import Capture
 from rankhouse.sources.identity import marks_of
 from rankhouse.sources.source import Source
-from rankhouse.transforms.engine.definitions import version_with
-from rankhouse.transforms.engine.graph import Graph
-from rankhouse.transforms.engine.settings import Settings
-from rankhouse.warehouse.files import StoredFile, seal, sync
+from rankhouse.warehouse.files import seal
 from rankhouse.warehouse.layout import new_path
-from rankhouse.warehouse.manifest import VERSION, FileSet, table_files
-
-if TYPE_CHECKING:
-    from rankhouse.transforms.engine.session import Session
-
-_FEW_ROWS = 1_000_000  # up to which releasing memory early costs little time
-
-
-@dataclass(frozen=True)
-class WorkItem:
-    root: Path
-    scratch: Path  # named after the writer's attempt
-    settings: Settings
-    memory_bytes: int
+from rankhouse.warehouse.manifest import FileSet
 
 
 @dataclass(frozen=True)
 class _Work(WorkItem):
     job: str
     captures: Sequence[Capture]
+    threads: int = field(default=1, kw_only=True)
 
     def _label(self, verb: str) -> str:
         for noun, fact in (("rank", "rank"), ("device", "device_id")):
@@ -55,65 +36,8 @@ class _Work(WorkItem):
                 return f"{verb} {self.job}: {name_ranks(numbers, noun)}"
         return f"{verb} {self.job}: {len(self.captures)} of its captures"
 
-    def _session(
-        self,
-        scratch: str,
-        file_sets: Iterable[FileSet],
-        captures: Sequence[Capture],
-        threads: int = 1,
-    ) -> closing["Session"]:
-        from rankhouse.transforms.engine.session import Session
-
-        files = table_files(self.root, file_sets)
-        # The other half of the memory goes to the libraries, and to what DuckDB does not count.
-        session = Session(
-            self.job, files, self.settings, Path(scratch), self.memory_bytes // 2, threads
-        )
-        owners = [{"job": self.job, "rank": c.facts.rank, "capture": c.id} for c in captures]
-        facts = [c.facts.as_dict() | owner for c, owner in zip(captures, owners, strict=True)]
-        session.provide(CAPTURE_FACTS, facts)
-        problems = [
-            owner | vars(problem)
-            for capture, owner in zip(captures, owners, strict=True)
-            for problem in capture.problems + capture.reload_problems
-        ]
-        if problems:
-            session.provide(READ_PROBLEMS, problems)
-        borrowed = [o | s for c, o in zip(captures, owners, strict=True) for s in c.borrowed_steps]
-        if borrowed:
-            session.provide(BORROWED_STEPS, borrowed)
-        return closing(session)
-
-    def _update(self, session: "Session", files: FileSet, stage: Stage, folder: Path) -> FileSet:
-        """Compute those of the stage's tables whose fingerprint has changed, into `folder`."""
-        from rankhouse.transforms.engine.runner import derive
-
-        wanted = Graph(self.settings).fingerprints(stage)
-        stale = {name for name in wanted if files.fingerprints.get(name) != wanted[name]}
-        kept = {name: file for name, file in files.files.items() if name in TABLES.keys() - stale}
-        if stale:
-            folder.mkdir(parents=True, exist_ok=True)
-            kept |= self._sealed(derive(session, stale, folder) | self._renamed(kept, folder))
-            sync(folder)
-        if session.lacked_memory:
-            files = replace(files, too_little_memory=self.memory_bytes)
-        return replace(
-            files, files=kept, fingerprints=wanted | {VERSION: version_with(self.settings)}
-        )
-
-    def _renamed(self, files: Mapping[str, StoredFile], folder: Path) -> dict[str, Path]:
-        """Copy each file that has its table's earlier name: the catalog goes by file names."""
-        return {
-            name: Path(shutil.copyfile(self.root / file.path, folder / f"{name}.parquet"))
-            for name, file in files.items()
-            if Path(file.path).stem != name
-        }
-
     def _new_folder(self, prefix: str) -> Path:
         return self.root / new_path(self.job, prefix, self.scratch.name)
-
-    def _sealed(self, files: Mapping[str, Path]) -> dict[str, StoredFile]:
-        return {name: seal(self.root, path) for name, path in files.items()}
 
 
 class Loaded(NamedTuple):
@@ -135,58 +59,92 @@ class LoadBatch(_Work):
         return self._label("load")
 
     def perform(self) -> Loaded:
-        folder = self._new_folder("batch")
-        folder.mkdir(parents=True)
-        with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
-            captures, files, changed, rows = self._read(folder, Path(scratch))
-            losses = defaultdict(list)
-            if files.captures:
-                accepted = [captures[key] for key in files.captures]
-                with self._session(scratch, [files], accepted) as session:
-                    if rows < _FEW_ROWS:
-                        session.release_memory_early()
-                    files = self._update(session, files, Stage.CAPTURE, folder)
-                    session.need(["_extents", "_doubts"])
-                    for row in session.records("FROM _doubts WHERE is_loss"):
-                        path = captures[row["capture"]].facts.path
-                        losses[row["capture"]].append(
-                            Problem(path, "warning", row["message"], is_loss=True)
-                        )
-                    # Kernels that the files describe may turn out never to have run.
-                    for row in session.records("SELECT capture FROM _extents WHERE kernels = 0"):
-                        empty = replace(captures[row["capture"]], has_kernels=False)
-                        captures[empty.id] = keep_last_good(empty, self.previous.get(empty.id))
-        files = files.without({key for key in captures if captures[key].reload_problems})
-        return Loaded(list(captures.values()), files if files.captures else None, changed, losses)
+        return self.perform_together([self])[0]
 
-    def _read(
-        self, folder: Path, scratch: Path
-    ) -> tuple[dict[str, Capture], FileSet, frozenset[str], int]:
+    @classmethod
+    def perform_together(cls, items: Sequence[Self]) -> list[Loaded]:
+        from rankhouse.flows.pipeline.computing import Share, update
+
+        read, shares = [], {}
+        for item in items:
+            folder = item._new_folder("batch")
+            read.append(own := item._read(folder))
+            if own.files:
+                accepted = [each for each in own.captures if each.id in own.files.captures]
+                shares[item.job] = Share(accepted, own.files, folder)
+        if not shares:
+            return read
+        questions = (
+            "SELECT capture, message FROM _doubts WHERE is_loss",
+            # Kernels that the files describe may turn out never to have run.
+            "SELECT capture FROM _extents WHERE kernels = 0",
+        )
+        files, (doubts, idle) = update(items[0], Stage.CAPTURE, shares, items[0].threads, questions)
+        losses = defaultdict(list)
+        for row in doubts:
+            losses[row["capture"]].append(row["message"])
+        without_kernels = {row["capture"] for row in idle}
+        return [
+            item._checked(own._replace(files=files.get(item.job)), losses, without_kernels)
+            for item, own in zip(items, read, strict=True)
+        ]
+
+    def _read(self, folder: Path) -> Loaded:
         from rankhouse.sources.reading import read_capture
         from rankhouse.warehouse.base_writer import BaseWriter
 
-        writer = BaseWriter(folder, self.job, alone=len(self.captures) == 1)
-        captures, accepted, changed = {}, [], set()
-        for planned in self.captures:
-            source = self.sources[planned.id]
-            unread = replace(
-                planned, fingerprint=source.stamp().fingerprint, marks=marks_of(source)
-            )
-            capture = read_capture(
-                unread, source, writer, scratch=scratch, memory_bytes=self.memory_bytes // 2
-            )
-            if source.stamp().fingerprint != unread.fingerprint:
-                changed.add(capture.id)
-                cause = "changed while it was read. Ingest again when it is complete"
-                capture = unread.failed(cause, retry="always")
-            captures[capture.id] = capture = keep_last_good(capture, self.previous.get(capture.id))
-            if capture.has_rows and not capture.reload_problems:
-                writer.accept()
-                accepted.append(capture.id)
-            else:
-                writer.discard()
-        files = FileSet(self._sealed(writer.finish()), captures=tuple(accepted))
-        return captures, files, frozenset(changed), writer.rows_written
+        folder.mkdir(parents=True)
+        writer = BaseWriter(folder, self.job, alone=len(self.captures) == 1, threads=self.threads)
+        captures, accepted, changed = [], [], set()
+        with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
+            for planned in self.captures:
+                source = self.sources[planned.id]
+                unread = replace(
+                    planned, fingerprint=source.stamp().fingerprint, marks=marks_of(source)
+                )
+                capture = read_capture(
+                    unread,
+                    source,
+                    writer,
+                    scratch=Path(scratch),
+                    memory_bytes=self.memory_bytes // 2,
+                )
+                if source.stamp().fingerprint != unread.fingerprint:
+                    changed.add(capture.id)
+                    cause = "changed while it was read. Ingest again when it is complete"
+                    capture = unread.failed(cause, retry="always")
+                captures.append(capture := keep_last_good(capture, self.previous.get(capture.id)))
+                if capture.has_rows and not capture.reload_problems:
+                    writer.accept()
+                    accepted.append(capture.id)
+                else:
+                    writer.discard()
+        sealed = {name: seal(self.root, path) for name, path in writer.finish().items()}
+        files = FileSet(sealed, captures=tuple(accepted)) if accepted else None
+        return Loaded(captures, files, frozenset(changed))
+
+    def _checked(
+        self, loaded: Loaded, losses: Mapping[str, Sequence[str]], without_kernels: set[str]
+    ) -> Loaded:
+        """Add what only the computed tables show."""
+        captures = [
+            keep_last_good(replace(each, has_kernels=False), self.previous.get(each.id))
+            if each.id in without_kernels
+            else each
+            for each in loaded.captures
+        ]
+        problems = {
+            each.id: [
+                Problem(each.facts.path, "warning", message, is_loss=True)
+                for message in losses[each.id]
+            ]
+            for each in loaded.captures
+            if each.id in losses
+        }
+        kept_as_before = {each.id for each in captures if each.reload_problems}
+        files = loaded.files and loaded.files.without(kept_as_before)
+        files = files if files and files.captures else None
+        return Loaded(captures, files, loaded.changed_while_read, problems)
 
 
 @dataclass(frozen=True)
@@ -200,11 +158,10 @@ class RefreshBatch(_Work):
         return self._label("refresh")
 
     def perform(self) -> FileSet:
-        with (
-            tempfile.TemporaryDirectory(dir=self.scratch) as scratch,
-            self._session(scratch, [self.batch], self.captures) as session,
-        ):
-            return self._update(session, self.batch, Stage.CAPTURE, self._new_folder("batch"))
+        from rankhouse.flows.pipeline.computing import Share, update
+
+        share = Share(self.captures, self.batch, self._new_folder("batch"))
+        return update(self, Stage.CAPTURE, {self.job: share}, self.threads).files[self.job]
 
 
 class Summarised(NamedTuple):
@@ -220,23 +177,35 @@ class SummariseJob(_Work):
     batches: Sequence[FileSet]
     summary: FileSet
     published_runs: Sequence[Mapping[str, object]]  # the rows of _published_runs
-    threads: int
 
     @property
     def label(self) -> str:
         return f"summarise {self.job}"
 
     def perform(self) -> Summarised:
-        file_sets = [*self.batches, self.summary]
-        with (
-            tempfile.TemporaryDirectory(dir=self.scratch) as scratch,
-            self._session(scratch, file_sets, self.captures, self.threads) as session,
-        ):
-            session.provide(PUBLISHED_RUNS, self.published_runs)
-            summary = self._update(session, self.summary, Stage.JOB, self._new_folder("summary"))
-            session.need(["captures", "_lent_steps"])
-            runs = dict(session.execute("SELECT capture, run FROM captures").fetchall())
-            lent_steps = defaultdict(list)
-            for step in session.records("SELECT * EXCLUDE (job, rank) FROM _lent_steps"):
-                lent_steps[step.pop("capture")].append(step)
-            return Summarised(summary, runs, dict(lent_steps))
+        return self.perform_together([self])[0]
+
+    @classmethod
+    def perform_together(cls, items: Sequence[Self]) -> list[Summarised]:
+        from rankhouse.flows.pipeline.computing import Share, update
+        from rankhouse.transforms.engine.sharing import true_number
+
+        shares = {
+            each.job: Share(
+                each.captures,
+                each.summary,
+                each._new_folder("summary"),
+                each.batches,
+                each.published_runs,
+            )
+            for each in items
+        }
+        questions = "SELECT job, capture, run FROM captures", "FROM _lent_steps"
+        files, (members, steps) = update(items[0], Stage.JOB, shares, items[0].threads, questions)
+        results = {job: Summarised(summary, {}, {}) for job, summary in files.items()}
+        for member in members:
+            results[member["job"]].runs[member["capture"]] = true_number(member["run"])
+        for step in steps:
+            job, _, capture = map(step.pop, ("job", "rank", "capture"))
+            results[job].lent_steps.setdefault(capture, []).append(step)
+        return [results[each.job] for each in items]

@@ -52,12 +52,14 @@ class AsTasks:
         self._executor.close()
 
     def _state_after(self, result: object) -> State[Any]:
-        if not isinstance(result, Loaded):
-            return Completed()
-        waiting = () if self._mode.fails_changing_captures else result.changed_while_read
-        broken = [each for each in result.captures if each.errors and each.id not in waiting]
+        results = result if isinstance(result, list) else [result]
+        loads = [each for each in results if isinstance(each, Loaded)]
+        captures = [capture for each in loads for capture in each.captures]
+        changed = {key for each in loads for key in each.changed_while_read}
+        waiting = () if self._mode.fails_changing_captures else changed
+        broken = [each for each in captures if each.errors and each.id not in waiting]
         if not broken:
             return Completed()
         reasons = first_reasons([error.message for each in broken for error in each.errors])
-        share = f"{len(broken):,} of {len(result.captures):,}"
+        share = f"{len(broken):,} of {len(captures):,}"
         return Failed(message=f"{share} could not be read in full. {reasons}")

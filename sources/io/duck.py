@@ -13,6 +13,7 @@ from rankhouse.schemas.errors import DISK_FULL
 RELEASE_MEMORY_EARLY = (
     "SET allocator_flush_threshold = '1MB'; SET allocator_bulk_deallocation_flush_threshold = '1MB'"
 )
+_QUIET = "SET python_enable_replacements = false; SET enable_progress_bar = false"
 
 
 def connect_offline(database: str = ":memory:", **config: Any) -> duckdb.DuckDBPyConnection:
@@ -22,10 +23,12 @@ def connect_offline(database: str = ":memory:", **config: Any) -> duckdb.DuckDBP
 def connect_bounded(spill: Path, memory_bytes: int, threads: int = 1) -> duckdb.DuckDBPyConnection:
     """Open a private database that writes to `spill` instead of growing past its memory."""
     limits = {"threads": threads, "memory_limit": f"{memory_bytes}B", "temp_directory": str(spill)}
-    connection = connect_offline(":memory:", **limits)
-    return connection.execute(
-        "SET python_enable_replacements = false; SET enable_progress_bar = false"
-    )
+    return connect_offline(":memory:", **limits).execute(_QUIET)
+
+
+def quiet_cursor(database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """Open a connection to the same database, for another thread."""
+    return database.cursor().execute(_QUIET)
 
 
 def as_records(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:

@@ -47,7 +47,8 @@ class InProcess:
 
     def call(self, work):
         with self._lock:
-            self._before(work)
+            for item in getattr(work, "items", [work]):
+                self._before(item)
             return work.perform()
 
     def close(self):

@@ -33,7 +33,8 @@ def apply_rules(session: Session, results: Table) -> pa.Table:
     scope = next(scope for scope in SCOPES.values() if scope.results is results)
     with session.replacing(_without_incomplete_steps(session)):
         advisor = _Advisor(session, rules, scope)
-        return from_records(results, [row for rule in rules for row in advisor.results(rule)])
+        by_rule = session.map(lambda rule: list(advisor.results(rule)), rules)
+    return from_records(results, [row for rows in by_rule for row in rows])
 
 
 def _without_incomplete_steps(session: Session) -> dict[str, str]:
@@ -81,11 +82,15 @@ class _Advisor:
             try:
                 findings = self._findings(rule)
             except duckdb.OutOfMemoryException:
+                if self._session.threads > 1 or self._session.is_shared:
+                    raise  # it may fit when it runs alone
                 self._session.lacked_memory = True
                 defect = "it ran out of memory. An ingest with a larger --memory tries it again"
             except (duckdb.Error, OSError, TypeError, ValueError) as error:
                 if isinstance(error, OSError) and error.errno in DISK_FULL:
                     raise
+                if self._session.is_shared:
+                    raise  # it may work for the other jobs
                 defect = f"its SQL failed: {str(error).splitlines()[0]}"
         for unit, reason in reasons.items():
             result = {self._unit: unit, "rule": rule.name, "title": rule.title, "broken": False}

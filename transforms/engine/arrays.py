@@ -68,3 +68,8 @@ def split_by(rows: Rows, keys: Sequence[str]) -> list[Rows]:
     changes = np.logical_or.reduce([rows[key][1:] != rows[key][:-1] for key in keys])
     cuts = [0, *(np.flatnonzero(changes) + 1), len(rows)]
     return [rows[first:last] for first, last in pairwise(cuts) if last > first]
+
+
+def taken(column: pa.Array, rows: pa.Array) -> pa.Array:
+    """Take some rows of a short column. Its texts are not copied, but stay in a dictionary."""
+    return (column.dictionary_encode() if column.type == pa.string() else column).take(rows)

@@ -2,9 +2,9 @@
 
 A declared table is computed by a SELECT in a `.sql` file, or by a `.py` file's function `compute`,
 which takes DuckDB relations by name and yields Arrow tables. A `.py` file that makes several tables
-lists them in `MAKES`, and yields each part with its table's name. A `.sql` file that starts with
-CREATE defines a helper instead: a macro, view or table that is made when a query needs it, and
-never stored.
+lists them in `MAKES`, and yields each part with its table's name. Tables that it lists in
+`IN_ORDER` are not sorted again. A `.sql` file that starts with CREATE defines a helper instead: a
+macro, view or table that is made when a query needs it, and never stored.
 """
 
 import ast
@@ -38,6 +38,10 @@ class Definition:
     def helper(self) -> re.Match[str] | None:
         """The start of its CREATE statement, with the helper's kind and signature as groups."""
         return _HELPER.search(self.text) if self.path.suffix == ".sql" else None
+
+    @property
+    def is_helper_table(self) -> bool:
+        return bool(self.helper and self.helper[1] == "TABLE")
 
     @cached_property
     def makes(self) -> tuple[str, ...]:

@@ -1,61 +1,75 @@
-"""A DuckDB connection that sees the tables of some captures of one job, within a memory limit."""
+"""A DuckDB database that sees the tables of some captures, within a memory limit."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.arrow import from_records
-from rankhouse.schemas.model import Grain, Table
-from rankhouse.sources.io.duck import RELEASE_MEMORY_EARLY, as_os_error, as_records, connect_bounded
+from rankhouse.schemas.model import Table
+from rankhouse.sources.io.duck import as_os_error, as_records, connect_bounded, quiet_cursor
 from rankhouse.transforms.engine.definitions import creation_order, definitions, is_stored
 from rankhouse.transforms.engine.settings import Settings
 from rankhouse.transforms.engine.sql_text import (
     TableFile,
     cast,
     copy_to_parquet,
-    file_list,
     literal,
     select_files,
     with_formulas,
 )
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 
 class Session:
-    """Each table, helper and macro is created when it is first needed."""
+    """Each table, helper and macro is created when it is first needed.
+
+    Any thread may use it. It sees one job, or several small ones, as `sharing.py` explains.
+    """
 
     def __init__(
         self,
-        job: str,
+        jobs: Sequence[str],
         files: Mapping[str, Sequence[TableFile]],
         settings: Settings,
         scratch: Path,
         memory_bytes: int,
         threads: int = 1,
     ) -> None:
-        self.settings = settings
-        self.memory_bytes = memory_bytes
+        self.jobs, self.settings, self.scratch = sorted(jobs), settings, scratch
+        self.is_shared = len(jobs) > 1
+        self.memory_bytes, self.threads = memory_bytes, threads
         self.lacked_memory = False  # some result was left out, which more memory would give
-        self._job, self._scratch = job, scratch
         self._files = dict(files)
         self._created: set[str] = set()
-        self._connection = connect_bounded(scratch / "spill", memory_bytes, threads)
-        self.execute("SET parquet_metadata_cache = true; SET enable_external_file_cache = false")
+        self._creating = threading.Lock()
+        self._of_thread = threading.local()
+        self._database = connect_bounded(scratch / "spill", memory_bytes, threads)
+        self._database.execute("SET GLOBAL parquet_metadata_cache = true")
+        self._database.execute("SET GLOBAL enable_external_file_cache = false")
         # DuckDB compares every pair where it expects few rows, as it does after an unnest.
-        self.execute("SET asof_loop_join_threshold = 0")
-        for name, value in settings.variables().items():
-            self.execute(f"SET VARIABLE {name} = {literal(value)}")
+        self._database.execute("SET GLOBAL asof_loop_join_threshold = 0")
+
+    @property
+    def _connection(self) -> duckdb.DuckDBPyConnection:
+        own = vars(self._of_thread)
+        if "cursor" not in own:
+            own["cursor"] = quiet_cursor(self._database)
+            for name, value in self.settings.variables().items():
+                own["cursor"].execute(f"SET VARIABLE {name} = {literal(value)}")
+        cursor: duckdb.DuckDBPyConnection = own["cursor"]
+        return cursor
 
     def close(self) -> None:
-        self._connection.close()
-
-    def release_memory_early(self) -> None:
-        self.execute(RELEASE_MEMORY_EARLY)
+        self._database.close()
 
     def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
         try:
@@ -74,28 +88,23 @@ class Session:
     def relation(self, table: str) -> duckdb.DuckDBPyRelation:
         return self._connection.sql(f"FROM {table}")
 
-    def spooled(
-        self, parts: Iterable[tuple[str, pa.Table]], tables: Sequence[str]
-    ) -> dict[str, str]:
-        """Write each table's parts to a temporary file, and return the queries that read them.
+    def query_for(self, rows: pa.Table) -> str:
+        """Return a query that reads these rows, in this thread and until its next call."""
+        self._connection.register("_rows", rows)
+        return "FROM _rows"
 
-        The parts may come from a query that is still running, which another query would end.
-        """
-        queries = {table: select_files(TABLES[table], ()) for table in tables}
-        writers = {}
-        with ExitStack() as stack:
-            for table, part in parts:
-                if table not in writers:
-                    path = self._scratch / f"{table}.spooled"
-                    writers[table] = stack.enter_context(pq.ParquetWriter(path, part.schema))
-                    files = file_list([path])
-                    queries[table] = f"FROM read_parquet({files}, hive_partitioning = false)"
-                writers[table].write_table(part)
-        return queries
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Spread calls over the session's threads, which see the tables as this thread does."""
+        if self.threads == 1:
+            return list(map(function, items))
+        ((schemas,),) = self.execute("SELECT current_setting('search_path')").fetchall()
+        set_path = f"SET search_path = {literal(schemas)}"
+        with ThreadPoolExecutor(self.threads, "", self.execute, (set_path,)) as threads:
+            return list(threads.map(function, items))
 
     @contextmanager
     def replacing(self, queries: Mapping[str, str]) -> Iterator[None]:
-        """Let these table names stand for other rows meanwhile. `main.NAME` is the table itself."""
+        """In this thread, let these table names stand for other rows. `main.NAME` is the table."""
         self.execute("CREATE SCHEMA replaced")
         for name, query in queries.items():
             self.execute(f"CREATE VIEW replaced.{name} AS {query}")
@@ -106,57 +115,49 @@ class Session:
     @property
     def tables(self) -> list[Table]:
         """The declared tables that have been needed so far."""
-        return [TABLES[name] for name in sorted(self._created & TABLES.keys())]
+        return [TABLES[name] for name in sorted(self._created.intersection(TABLES))]
+
+    def has(self, name: str) -> bool:
+        return name in self._created
 
     def provide(self, table: Table, records: Sequence[Mapping[str, Any]]) -> None:
         """Fill a table from memory instead of from files."""
-        self._connection.register("_rows", from_records(table, records))
-        self.execute(f"CREATE TABLE {table.name} AS SELECT {with_formulas(table)} FROM _rows")
+        rows = self.query_for(from_records(table, records))
+        self.execute(f"CREATE TABLE {table.name} AS SELECT {with_formulas(table)} {rows}")
         self._created.add(table.name)
 
     def need(self, names: Iterable[str]) -> None:
-        for name in creation_order(names, self._created):
-            if name in TABLES:
-                statement = f"CREATE VIEW {name} AS {self._rows_of(TABLES[name])}"
-            else:
-                statement = definitions()[name].text
-            # DuckDB would otherwise plan each view twice: here, and in the query that reads it.
-            self.execute(
-                statement.replace(f"VIEW {name} AS", f"VIEW {name} WITH (defer_binding) AS", 1)
-            )
-            self._created.add(name)
+        with self._creating:
+            for name in creation_order(names, self._created):
+                self.create(name)
+
+    def create(self, name: str) -> None:
+        """Create one thing whose inputs exist. Unlike `need`, this holds up no other thread."""
+        if name in TABLES:
+            statement = f"CREATE VIEW {name} AS {self._rows_of(TABLES[name])}"
+        else:
+            statement = definitions()[name].text
+        # DuckDB would otherwise plan each view twice: here, and in the query that reads it.
+        self.execute(
+            statement.replace(f"VIEW {name} AS", f"VIEW {name} WITH (defer_binding) AS", 1)
+        )
+        self._created.add(name)
+
+    def drop(self, helper_table: str) -> None:
+        self.execute(f"DROP TABLE {helper_table}")
+        self._created.remove(helper_table)
+
+    def read_from(self, table: Table, path: Path | None) -> None:
+        """Take a table that has just been computed from this file. Without one, it has no rows."""
+        self._files[table.name] = [TableFile(path)] if path else []
 
     def _rows_of(self, table: Table) -> str:
-        if is_stored(table.name):
-            return select_files(table, self._files.get(table.name, ()))
-        return f"SELECT {cast(table.columns)} FROM (\n{definitions()[table.name].text}\n)"
-
-    def store(self, table: Table, rows: str | pa.Table, path: Path) -> int:
-        """Write a query's or an Arrow table's rows as the declared table, and count them.
-
-        This adds `job` and `rank`, casts and sorts. Without rows, it leaves no file.
-        """
-        if not isinstance(rows, str):
-            self._connection.register("_rows", rows)
-            rows = "FROM _rows"
-        if table.grain is Grain.CAPTURE:
-            own = f"SELECT COLUMNS(lambda name: name NOT IN ('job', 'rank')) FROM (\n{rows}\n)"
-            source = f"({own}) JOIN (SELECT job, rank, capture FROM _captures) USING (capture)"
-        else:
-            own = f"COLUMNS(lambda name: name != 'job') FROM (\n{rows}\n)"
-            source = f"(SELECT {literal(self._job)} AS job, {own})"
-        order = [*(column.name for column in table.grain.value[1:]), *table.key]
-        in_order = f"""SELECT {cast(table.stored_columns)} FROM {source}
-            ORDER BY {", ".join(f'"{name}"' for name in order)}"""
-        ((count,),) = self.execute(copy_to_parquet(table, in_order, path)).fetchall()
-        if not count:
-            path.unlink()
-        self._files[table.name] = [TableFile(path)] if count else []
-        return int(count)
-
-    def drop_helpers(self, kept: Container[str]) -> None:
-        """Free the memory of all other helper tables."""
-        for name in self._created - TABLES.keys():
-            if name not in kept and (helper := definitions()[name].helper) and helper[1] != "MACRO":
-                self.execute(f"DROP {helper[1]} {name}")
-                self._created.remove(name)
+        if not is_stored(table.name):
+            return f"SELECT {cast(table.columns)} FROM (\n{definitions()[table.name].text}\n)"
+        files = self._files.get(table.name, ())
+        if self.is_shared and len(files) > 1:  # every query would open each of them again
+            merged = self.scratch / f"{table.name}.merged"
+            rows = f"SELECT {cast(table.stored_columns)} FROM ({select_files(table, files)})"
+            self.execute(copy_to_parquet(table, rows, merged))
+            files = [TableFile(merged)]
+        return select_files(table, files)

@@ -39,7 +39,8 @@ results AS (
     ANTI JOIN fired_on_runs USING (capture, rule)
     UNION ALL
     SELECT capture, rule, 'skipped', 'the capture failed to load'
-    FROM captures, (SELECT rule FROM _capture_rule_results UNION SELECT rule FROM of_runs)
+    FROM captures
+    JOIN (SELECT job, rule FROM _capture_rule_results UNION SELECT job, rule FROM of_runs) USING (job)
     WHERE status = 'failed'
 )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import duckdb
 import pyarrow as pa
 
+from rankhouse.transforms.engine.sharing import true_number
 from rankhouse.transforms.gating.judge import Judge, Key, Measured
 from rankhouse.transforms.gating.series import LEAST_RUNS
 from rankhouse.transforms.gating.setups import differences
@@ -19,20 +20,20 @@ def compute(
     measured: dict[int, dict[Key, Measured]] = defaultdict(dict)
     for run, metric, name, value, share in _run_metrics.filter("value > 0").fetchall():
         measured[run][metric, name] = Measured(value, share)
-    judges: dict[str, Judge] = defaultdict(Judge)
-    gates, metrics, previous_setup = [], [], None
-    for run, position, flaw, setup in _run_setups.order("position").fetchall():
+    judges: dict[tuple[str, str], Judge] = defaultdict(Judge)  # by job and setup
+    previous_setups: dict[str, str] = {}  # by job
+    gates, metrics = [], []
+    for job, run, position, flaw, setup in _run_setups.order("job, position").fetchall():
         gate = {"run": run, "position": position, "verdict": "cannot_judge", "reason": flaw}
         gate |= {"history_runs": 0, "began_run": None, "setup": None if flaw else setup}
         if not flaw:
-            verdict = judges[setup].judge(run, measured[run])._asdict()
+            verdict = judges[job, setup].judge(true_number(run), measured[run])._asdict()
             metrics += [{"run": run} | each._asdict() for each in verdict.pop("metrics")]
             gate |= verdict
-            if gate["history_runs"] < LEAST_RUNS and previous_setup not in (None, setup):
-                gate["reason"] += (
-                    f". It is unlike the run before: {differences(previous_setup, setup)}"
-                )
-            previous_setup = setup
+            previous = previous_setups.get(job, setup)
+            if gate["history_runs"] < LEAST_RUNS and previous != setup:
+                gate["reason"] += f". It is unlike the run before: {differences(previous, setup)}"
+            previous_setups[job] = setup
         gates.append(gate)
     for table, rows in (("gates", gates), ("gate_metrics", metrics)):
         if rows:

@@ -1,7 +1,7 @@
 -- runs: one row per run of a job.
 WITH members AS (
     SELECT
-        run,
+        job, run,
         min(start_ns) AS start_ns,
         max(end_ns) AS end_ns,
         count(*) FILTER (status != 'failed') AS ranks_loaded,
@@ -49,7 +49,7 @@ SELECT
     greatest(members.ranks, in_groups.ranks) AS ranks_expected,
     NOT has_world_size AND run IN (SELECT run FROM communication_groups WHERE complete IS NULL)
         AS may_have_more_ranks,
-    step_ns / nullif(lag(step_ns IGNORE NULLS) OVER (ORDER BY start_ns, run), 0) - 1
+    step_ns / nullif(lag(step_ns IGNORE NULLS) OVER (PARTITION BY job ORDER BY start_ns, run), 0) - 1
         AS step_change
 FROM members
 LEFT JOIN in_groups USING (run)

@@ -19,6 +19,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from rankhouse.transforms.engine.sharing import RUN_BITS
+
 _SKEW_OF_UNKNOWN_HOSTS_NS = 60 * 10**9
 _SKEW_OF_OTHER_HOSTS_NS = 900 * 10**9
 _SKEW_WORTH_A_WARNING_NS = 5 * 10**9
@@ -100,8 +102,20 @@ class _Run:
 
 
 def compute(_run_evidence: duckdb.DuckDBPyRelation) -> Iterator[pa.Table]:
+    by_job = defaultdict(list)
+    for row in _run_evidence.to_arrow_table().to_pylist():
+        by_job[row["job"]].append(row)
+    yield pa.Table.from_pylist(
+        [
+            row | {"run": row["run"] + (position << RUN_BITS)}
+            for position, job in enumerate(sorted(by_job))
+            for row in _assignments(by_job[job])
+        ]
+    )
+
+
+def _assignments(rows: list[Row]) -> list[Row]:
     runs: list[_Run] = []
-    rows = _run_evidence.to_arrow_table().to_pylist()
     _find_families(rows)
     rivals = _rival_families(rows)
     # A capture whose stored files are damaged has lost its evidence, and stays where it was.
@@ -146,17 +160,11 @@ def compute(_run_evidence: duckdb.DuckDBPyRelation) -> Iterator[pa.Table]:
 
     runs.sort(key=lambda run: run.first["start_ns"] or math.inf)
     numbers = _numbers(runs, max((row["last_run"] or 0 for row in rows), default=0))
-    yield pa.Table.from_pylist(
-        [
-            {"capture": row["capture"], "run": number, "doubt": row.get("doubt")}
-            for number, run in zip(numbers, runs, strict=True)
-            for row in run.by_rank.values()
-        ]
-        + [
-            {"capture": row["capture"], "run": row["published_run"], "doubt": None}
-            for row in staying
-        ]
-    )
+    return [
+        {"capture": row["capture"], "run": number, "doubt": row.get("doubt")}
+        for number, run in zip(numbers, runs, strict=True)
+        for row in run.by_rank.values()
+    ] + [{"capture": row["capture"], "run": row["published_run"], "doubt": None} for row in staying]
 
 
 def _find_families(rows: list[Row]) -> None:

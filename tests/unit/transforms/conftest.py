@@ -25,7 +25,7 @@ def session_with(tmp_path):
     sessions = []
 
     def build(settings=None, **tables):
-        sessions.append(Session("job", {}, settings or Settings(), tmp_path, 10**9))
+        sessions.append(Session(["job"], {}, settings or Settings(), tmp_path, 10**9))
         for name, given in ({"_captures": [{"status": "loaded"}]} | tables).items():
             filled = [IDENTITY | HEALTHY | {"seq": seq} | row for seq, row in enumerate(given)]
             sessions[-1].provide(TABLES[name], filled)

@@ -40,8 +40,8 @@ errors AS (
 )
 
 SELECT
-    run,
-    row_number() OVER (ORDER BY time_ns NULLS FIRST, run) AS position,
+    job, run,
+    row_number() OVER (PARTITION BY job ORDER BY time_ns NULLS FIRST, run) AS position,
     CASE
         WHEN failed > 0 THEN format('{} failed to load', as_count(failed, 'capture'))
         WHEN partial > 0 THEN format('{} loaded only in part', as_count(partial, 'capture'))
@@ -52,7 +52,7 @@ SELECT
         format('ranks={} of {}', ranks_loaded, ranks_expected), '; ' || settings, profiled_stages,
         CASE WHEN is_unmarked THEN '; steps=unmarked' END
     ) AS setup
-FROM (SELECT *, coalesce(start_ns, max(start_ns) OVER (ORDER BY run)) AS time_ns FROM runs)
+FROM (SELECT *, coalesce(start_ns, max(start_ns) OVER (PARTITION BY job ORDER BY run)) AS time_ns FROM runs)
 JOIN recordings USING (run)
 LEFT JOIN described USING (run)
 LEFT JOIN stages USING (run)

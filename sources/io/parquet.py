@@ -1,0 +1,94 @@
+"""Write Arrow rows of a declared table to Parquet."""
+
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from rankhouse.schemas.arrow import TEXT, arrow_schema
+from rankhouse.schemas.model import Table
+
+_ROW_GROUP_CELLS = 1_500_000
+_FILTER_COLUMNS = ("job", "rank", "capture", "run", "step", "start_ns")
+
+
+def conformed(table: Table, columns: Mapping[str, pa.Array], length: int) -> pa.RecordBatch:
+    """Give the columns the table's order and types. One that is left out becomes NULL."""
+    schema = arrow_schema(table)
+    arrays = [
+        _as_type(columns[name], kind) if name in columns else pa.nulls(length, kind)
+        for name, kind in zip(schema.names, schema.types, strict=True)
+    ]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _as_type(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if column.type == wanted:
+        return column
+    if wanted == TEXT:
+        return pc.dictionary_encode(column.cast(pa.string()))
+    return column.cast(wanted)
+
+
+class TableWriter:
+    """Gathers batches into row groups. Without rows, it makes no file."""
+
+    def __init__(self, path: Path, *, in_background: bool = False) -> None:
+        self.path = path
+        self.rows = 0
+        self._waiting: list[pa.RecordBatch] = []
+        self._file: pq.ParquetWriter | None = None
+        self._thread = ThreadPoolExecutor(1) if in_background else None
+        self._writing: Future[None] | None = None
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        self.rows += len(batch)
+        self._waiting += [batch] if len(batch) else []
+        if sum(map(len, self._waiting)) * batch.num_columns >= _ROW_GROUP_CELLS:
+            self._flush(self._thread)
+
+    def close(self) -> None:
+        try:
+            self._flush(None)
+        finally:
+            if self._thread:
+                self._thread.shutdown()
+            if self._file:
+                self._file.close()
+
+    def _flush(self, thread: ThreadPoolExecutor | None) -> None:
+        batches, self._waiting = self._waiting, []
+        if self._writing:
+            self._writing.result()
+        if batches and thread:
+            self._writing = thread.submit(self._write, batches)
+        elif batches:
+            self._write(batches)
+
+    def _write(self, batches: list[pa.RecordBatch]) -> None:
+        self._file = self._file or open_parquet(self.path, batches[0].schema)
+        # Parquet falls back to plain text if the dictionary changes within a row group.
+        self._file.write_table(pa.Table.from_batches(batches).unify_dictionaries())
+
+
+def open_parquet(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    types = dict(zip(schema.names, schema.types, strict=True))
+    # Times and ids rise in small steps, which the delta encoding stores in a byte or two.
+    deltas = {name: "DELTA_BINARY_PACKED" for name, kind in types.items() if kind == pa.int64()}
+    return pq.ParquetWriter(
+        str(path),
+        schema,
+        filesystem=pa.fs.LocalFileSystem(),
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=[name for name, kind in types.items() if kind in (TEXT, pa.string())],
+        column_encoding=deltas,
+        write_statistics=[name for name in _FILTER_COLUMNS if name in types],
+        write_batch_size=2**14,
+        store_schema=False,
+    )
