@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankhouse.transforms.attribution.nesting import Calls
+from rankhouse.transforms.attribution.nesting import Calls, Events
 from rankhouse.transforms.engine.arrays import Rows, dense_ids
 
 DIRECTIONS = (None, "forward", "backward", "optimizer")
@@ -18,16 +18,18 @@ class Modules(NamedTuple):
 
 
 class Places(NamedTuple):
-    points: Rows
+    points: Rows  # their positions among the events, in order of time
     modules: Modules
     torch_op: Rows  # by point, as are the rest
     module: Rows  # -1 for none
     direction: Rows
     source_line: Rows
+    ranges: Rows  # the user's. What lies inside a torch op is that op's own doing
 
 
-def find_places(events: Rows) -> Places:
-    points = events[events["is_point"]]
+def find_places(events: Events) -> Places:
+    points = np.flatnonzero(events["is_point"])
+    points = points[np.lexsort((events["connection_id"][points], events["start_ns"][points]))]
     modules, backward = Calls(events, events["is_module"]), Calls(events, events["is_backward"])
     forward = Calls(events, (events["sequence_number"] >= 0) & ~events["is_backward"])
     stacks, frames = Calls(events, events["stack_line"] != 0), Calls(events, events["is_frame"])
@@ -43,12 +45,12 @@ def find_places(events: Rows) -> Places:
     # A module inside the backward pass is being recomputed, and so speaks for itself.
     is_recomputed = modules.column("start_ns", module) > backward.column("start_ns", node)
     inherits = (origin >= 0) & ~is_recomputed
-    module[inherits] = modules.around(forward.rows[origin[inherits]])
-    inherited = line_at(forward.rows[origin[inherits]])
+    module[inherits] = modules.around(forward.events[origin[inherits]])
+    inherited = line_at(forward.events[origin[inherits]])
     line[inherits] = np.where(inherited != 0, inherited, line[inherits])
 
     # Without modules, an op is known to be forward only by having a backward.
-    has_backward = np.zeros(len(forward.rows) + 1, bool)
+    has_backward = np.zeros(len(forward.events) + 1, bool)
     has_backward[origins[origins >= 0]] = True
     op, is_forward = forward.around(points), module >= 0
     while (op >= 0).any():
@@ -58,46 +60,41 @@ def find_places(events: Rows) -> Places:
     direction = np.select([node >= 0, optimizes, is_forward], [2, 3, 1], 0)
 
     torch_ops = Calls(events, events["is_torch_op"])
-    paths, path_of = _paths(modules, backward.around(modules.rows) >= 0)
+    paths, path_of = _paths(modules, backward.around(modules.events) >= 0)
     torch_op = torch_ops.column("name", torch_ops.around(points))
-    return Places(points, paths, torch_op, path_of[module], direction, line)
-
-
-def find_ranges(events: Rows) -> Rows:
-    """Return the user's ranges. What lies inside a torch op is that op's own doing."""
-    ranges = events[events["may_be_range"] & (events["sequence_number"] < 0)]
-    own: Rows = ranges[Calls(events, events["is_torch_op"]).around(ranges) < 0]
-    return own
+    ranges = np.flatnonzero(events["may_be_range"] & (events["sequence_number"] < 0))
+    ranges = ranges[torch_ops.around(ranges) < 0]
+    return Places(points, paths, torch_op, path_of[module], direction, line, ranges)
 
 
 def _forward_ops(backward: Calls, forward: Calls) -> Rows:
     """For each backward call, return the last earlier forward op with its number, or -1."""
     # What a checkpoint recomputes is numbered apart, and serves only the backward calls within it.
     numbers, top = (
-        backward.rows["sequence_number"],
-        backward.outermost(np.arange(len(backward.rows))),
+        backward["sequence_number"],
+        backward.outermost(np.arange(len(backward.events))),
     )
     checkpoints = np.concatenate(
         (
-            backward.outermost(backward.around(forward.rows)),
+            backward.outermost(backward.around(forward.events)),
             np.where(numbers[top] != numbers, top, -1),
         )
     )
-    all_numbers = dense_ids(np.concatenate((forward.rows["sequence_number"], numbers)), checkpoints)
+    all_numbers = dense_ids(np.concatenate((forward["sequence_number"], numbers)), checkpoints)
     order = np.lexsort(
-        (np.concatenate((forward.rows["start_ns"], backward.rows["start_ns"])), all_numbers)
+        (np.concatenate((forward["start_ns"], backward["start_ns"])), all_numbers)
     )
-    is_forward = order < len(forward.rows)
+    is_forward = order < len(forward.events)
     last = np.maximum.accumulate(np.where(is_forward, np.arange(len(order)), 0))
     is_found = is_forward[last] & (all_numbers[order[last]] == all_numbers[order])
     origins = np.empty(len(order), np.int64)
     origins[order] = np.where(is_found, order[last], -1)
-    return origins[len(forward.rows) :]
+    return origins[len(forward.events) :]
 
 
 def _paths(modules: Calls, is_recomputed: Rows) -> tuple[Modules, Rows]:
     """Return the distinct paths, and that of each call. A last entry, for no call, is -1."""
-    names, parents = modules.rows["name"], modules.parents[:-1].copy()
+    names, parents = modules["name"], modules.parents[:-1].copy()
     path = dense_ids(names)
     # A module that is recomputed has the parent that it has in the forward pass.
     parent_by_name = np.full(len(names), -1)

@@ -2,15 +2,22 @@
 WITH graph_labels AS (
     SELECT capture, task_key, name AS graph_name, task_type AS graph_type
     FROM _kernels
-    SEMI JOIN (SELECT capture, task_key, max(seq) AS seq FROM _kernels GROUP BY ALL)
-        USING (capture, task_key, seq)
+    LEFT JOIN _redescribed_tasks USING (capture, task_key)
+    WHERE seq = coalesce(last_seq, seq)
+),
+
+relaunched AS MATERIALIZED (
+    SELECT capture, task_key FROM _launches GROUP BY ALL HAVING count(*) > 1
 ),
 
 runtime_labels AS (
-    SELECT
-        capture, task_key,
-        arg_max_null(kernel_name, (coalesce(host_counter, 0), seq)) AS runtime_name
+    SELECT capture, task_key, kernel_name AS runtime_name
     FROM _launches
+    ANTI JOIN relaunched USING (capture, task_key)
+    UNION ALL
+    SELECT capture, task_key, arg_max_null(kernel_name, (coalesce(host_counter, 0), seq))
+    FROM _launches
+    SEMI JOIN relaunched USING (capture, task_key)
     GROUP BY ALL
 ),
 

@@ -22,11 +22,11 @@ def groups_of(
     for batch in relation.order(", ".join([*keys, *order])).to_arrow_reader(_BATCH_ROWS):
         for part in split_by(as_rows(batch), keys):
             if pending and any(pending[0][key][0] != part[key][0] for key in keys):
-                yield np.concatenate(pending)
+                yield joined(pending)
                 pending = []
             pending.append(part)
     if pending:
-        yield np.concatenate(pending)
+        yield joined(pending)
 
 
 def as_rows(table: pa.Table | pa.RecordBatch) -> Rows:
@@ -35,6 +35,14 @@ def as_rows(table: pa.Table | pa.RecordBatch) -> Rows:
     for name, column in columns.items():
         rows[name] = column
     return rows
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """Concatenate rows as plain bytes. NumPy would otherwise copy them field by field."""
+    if parts[0].dtype.hasobject:  # a flag that can be NULL
+        return np.concatenate(parts)
+    as_bytes = f"V{parts[0].itemsize}"
+    return np.concatenate([part.view(as_bytes) for part in parts]).view(parts[0].dtype)
 
 
 def dense_ids(*keys: Rows) -> Rows:
@@ -59,8 +67,8 @@ def starts_of_runs(values: Rows) -> Rows:
 def spread(firsts: Rows, counts: Rows) -> Rows:
     """Join the ranges that begin at `firsts` and have these lengths."""
     ends = np.cumsum(counts)
-    joined: Rows = np.repeat(firsts - ends + counts, counts)
-    return joined + np.arange(len(joined))
+    offsets: Rows = np.repeat(firsts - ends + counts, counts)
+    return offsets + np.arange(len(offsets))
 
 
 def split_by(rows: Rows, keys: Sequence[str]) -> list[Rows]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankhouse.transforms.engine.arrays import Rows, as_rows, split_by, starts_of_runs
+from rankhouse.transforms.engine.arrays import Rows, as_rows, split_by, starts_of_runs, taken
 from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.replay.critical_path import CriticalPath, Part
 from rankhouse.transforms.replay.fixes import Findings, fixes_for
@@ -18,6 +18,7 @@ from rankhouse.transforms.replay.steps import REPLAY_SCHEMA, Replay, Steps
 
 MAKES = ("replays", "critical_path", "_savings", "_step_savings", "_joint_savings")
 
+IN_ORDER = ("critical_path",)
 _MORE_COLUMNS = ("is_expert", "is_own_part")
 _KINDS = pa.array(["idle", "computing", "communication", "communication"])  # by Part
 _UNSEEN_WAIT = "wait for a rank without kernels"
@@ -96,7 +97,7 @@ def _path_rows(model: Model, path: CriticalPath, names: pa.Table) -> pa.Table:
             "step": timelines["step"],
             "seq": places - first,
             "rank": pa.array(rank, mask=rank < 0),
-            "kind": _KINDS.take(path.part),
+            "kind": taken(_KINDS, path.part),
             "name": pc.if_else(is_wait, _UNSEEN_WAIT, name),
             "start_ns": timelines["common_zero_ns"][first] + before - before[first],
             "duration_ns": path.duration,

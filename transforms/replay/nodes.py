@@ -7,7 +7,7 @@ from functools import cached_property
 import duckdb
 import numpy as np
 
-from rankhouse.transforms.engine.arrays import Rows, dense_ids, split_by, starts_of_runs
+from rankhouse.transforms.engine.arrays import Rows, dense_ids, joined, split_by, starts_of_runs
 
 # Small steps are replayed together up to this many nodes. Kernels are evened out within a batch.
 _BATCH_NODES = 250_000
@@ -84,11 +84,11 @@ def batches_of(timelines: Rows) -> Iterator[Rows]:
         size = 0
         for step in split_by(run, ["step"]):
             if steps and size + step["nodes"].sum() > _BATCH_NODES:
-                yield np.concatenate(steps)
+                yield joined(steps)
                 steps, size = [], 0
             steps.append(step)
             size += step["nodes"].sum()
-        yield np.concatenate(steps)
+        yield joined(steps)
 
 
 def read_nodes(

@@ -2,7 +2,7 @@
 -- Rows that share stream, task and batch are one group. Task ids wrap around, so where the source
 -- has no batch, the launch's connection id keeps their uses apart.
 CREATE VIEW _classified_tasks AS
-WITH raw AS (
+WITH raw AS NOT MATERIALIZED (
     SELECT
         *,
         CASE

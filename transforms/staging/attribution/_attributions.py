@@ -4,48 +4,56 @@ from collections.abc import Iterator
 from functools import cache
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankhouse.transforms.attribution.places import DIRECTIONS, find_places, find_ranges
-from rankhouse.transforms.engine.arrays import Rows, groups_of
+from rankhouse.transforms.attribution.nesting import Events
+from rankhouse.transforms.attribution.places import DIRECTIONS, find_places
+from rankhouse.transforms.engine.arrays import Rows, groups_of, taken
 
 MAKES = ("_attributions", "_user_ranges")
+IN_ORDER = ("_attributions",)
 
 
 def compute(
-    _captures: duckdb.DuckDBPyRelation,
+    _capture_order: duckdb.DuckDBPyRelation,
     _call_kinds: duckdb.DuckDBPyRelation,
     _stack_lines: duckdb.DuckDBPyRelation,
     _host_events: duckdb.DuckDBPyRelation,
 ) -> Iterator[tuple[str, pa.Table]]:
-    captures = dict(_captures.select("hash(capture), capture").fetchall())
+    captures = dict(_capture_order.select("capture_number, capture").fetchall())
     texts = _call_kinds.select("name").union(_stack_lines.select("source_line")).distinct()
     known = texts.select("hash(name) AS key, name").to_arrow_table()
 
     def text_of(hashes: Rows) -> pa.Array:
-        return known["name"].take(pc.index_in(hashes, known["key"])).combine_chunks()
+        distinct = pa.array(hashes).dictionary_encode()
+        own = known["name"].take(pc.index_in(distinct.dictionary, known["key"])).combine_chunks()
+        return taken(own, distinct.indices)
 
-    for events in groups_of(_host_events, ["capture_key"], []):
-        capture = captures[int(events["capture_key"][0])]
-        places, ranges = find_places(events), find_ranges(events)
+    for rows in groups_of(_host_events, ["capture_number"], []):
+        number, events = rows["capture_number"][0], Events(rows)
+        places = find_places(events)
         paths = _paths(text_of(places.modules.names).to_pylist(), places.modules.parents.tolist())
-        connection = places.points["connection_id"]
+        connection = events["connection_id"][places.points]
         attributions = {
-            "capture": pa.repeat(capture, len(connection)),
+            "capture_number": np.full(len(connection), number),
             "connection_id": pa.array(connection, mask=connection < 0),
-            "time_ns": places.points["start_ns"],
+            "time_ns": events["start_ns"][places.points],
             "torch_op": text_of(places.torch_op),
-            "module": pa.array(paths, pa.string()).take(
-                pa.array(places.module, mask=places.module < 0)
+            "module": taken(
+                pa.array(paths, pa.string()), pa.array(places.module, mask=places.module < 0)
             ),
-            "direction": pa.array(DIRECTIONS, pa.string()).take(places.direction),
+            "direction": taken(pa.array(DIRECTIONS, pa.string()), places.direction),
             "source_line": text_of(places.source_line),
         }
         yield "_attributions", pa.table(attributions)
-        spans = {name: ranges[name] for name in ("start_ns", "end_ns")}
-        owners = {"capture": pa.repeat(capture, len(ranges)), "name": text_of(ranges["name"])}
-        yield "_user_ranges", pa.table(owners | spans)
+        ranges = {name: events[name][places.ranges] for name in ("start_ns", "end_ns")}
+        owners = {
+            "capture": pa.repeat(captures[number], len(places.ranges)),
+            "name": text_of(events["name"][places.ranges]),
+        }
+        yield "_user_ranges", pa.table(owners | ranges)
 
 
 def _paths(names: list[str], parents: list[int]) -> list[str]:

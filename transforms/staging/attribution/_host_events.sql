@@ -1,7 +1,7 @@
 -- The calls of _call_kinds and the points of _host_points, as numbers. A text is its hash, or 0.
 CREATE VIEW _host_events AS
 SELECT
-    hash(capture) AS capture_key,
+    capture_number,
     coalesce(thread_id, 0) AS thread_id,
     start_ns, end_ns,
     false AS is_point,
@@ -14,6 +14,7 @@ SELECT
     is_torch_op, is_optimizer, may_be_range
 FROM framework_calls
 JOIN _call_kinds USING (kind, name)
+JOIN _capture_order USING (capture)
 LEFT JOIN _stack_lines USING (capture, call_stack_id)
 WHERE end_ns IS NOT NULL AND (
     is_module OR is_frame OR is_backward OR is_torch_op OR is_optimizer OR may_be_range
@@ -23,6 +24,7 @@ WHERE end_ns IS NOT NULL AND (
 UNION ALL
 
 SELECT
-    hash(capture), coalesce(thread_id, 0), time_ns, time_ns, true, connection_id, 0::UBIGINT, -1, 0::UBIGINT,
+    capture_number, coalesce(thread_id, 0), time_ns, time_ns, true, connection_id, 0::UBIGINT, -1, 0::UBIGINT,
     false, false, false, false, false, false
 FROM _host_points
+JOIN _capture_order USING (capture)

@@ -12,12 +12,9 @@ WITH python_launches AS (
 
 -- A launch on another thread, such as that of a task queue, is placed by the op that it is linked to.
 dispatches AS (
-    SELECT capture, connection_id, max(start_ns) AS time_ns, arg_max(thread_id, start_ns) AS thread_id
-    FROM framework_calls
-    JOIN framework_links USING (capture, link_id)
+    SELECT capture, connection_id, dispatch_ns AS time_ns, thread_id
+    FROM _dispatches
     ANTI JOIN python_launches USING (capture, connection_id)
-    WHERE kind = 'op'
-    GROUP BY ALL
 ),
 
 allocations AS (

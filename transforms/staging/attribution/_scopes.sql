@@ -9,5 +9,5 @@ SELECT
         WHEN regexp_matches(module, '(^|/)optimizer-') THEN 'optimizer'
         WHEN module IS NOT NULL THEN 'forward'
     END AS direction
-FROM (SELECT name FROM _call_kinds UNION SELECT name FROM _kernels)
+FROM (SELECT name FROM _call_kinds UNION SELECT name FROM _distinct_kernels)
 WHERE contains(name, 'Default/')

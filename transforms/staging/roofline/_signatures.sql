@@ -12,6 +12,6 @@ FROM (
     SELECT DISTINCT
         capture, op_type, input_shapes, input_data_types, input_formats,
         output_shapes, output_data_types, output_formats
-    FROM _kernels
+    FROM _distinct_kernels
     WHERE input_shapes IS NOT NULL AND kind = 'compute'
 ) AS kernel

@@ -12,8 +12,7 @@ work AS (
         kernel.input_shapes
     FROM _executions AS execution
     ANTI JOIN marked USING (capture)
-    LEFT JOIN (FROM _classified_kernels ANTI JOIN marked USING (capture)) AS kernel
-        ON execution.capture = kernel.capture AND kernel_seq = kernel.seq
+    LEFT JOIN _distinct_kernels AS kernel USING (description)
     LEFT JOIN _communication_ops AS op ON execution.capture = op.capture AND op_id = op.seq
     WHERE execution.end_ns IS NOT NULL AND execution.kind != 'schedule'
 ),

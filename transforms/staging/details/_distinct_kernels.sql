@@ -1,8 +1,16 @@
--- One row per description of a kernel, with its class.
+-- One row per distinct description of a kernel, with its class.
 -- A GPU kernel's op type may be a custom op, which launches kernels of several classes. Its name
 -- then tells. A convolution runs as a matrix product, but is not counted as one on Ascend either.
-CREATE VIEW _classified_kernels AS
-WITH classes AS (
+CREATE TABLE _distinct_kernels AS
+WITH kernels AS (
+    SELECT DISTINCT
+        capture, kind, name, op_type, task_type, op_state, hf32_eligible, block_dim, mix_block_dim,
+        COLUMNS('^(in|out)put_')
+    FROM _kernels
+    WHERE kind != 'label'
+),
+
+classes AS (
     SELECT
         op_type, name, task_type,
         coalesce(
@@ -12,13 +20,12 @@ WITH classes AS (
             END,
             'other'
         ) AS op_class
-    FROM (SELECT DISTINCT op_type, name, task_type FROM _kernels)
+    FROM (SELECT DISTINCT op_type, name, task_type FROM kernels)
 )
 
-SELECT kernel.*, op_class
-FROM _kernels AS kernel
+SELECT kernel.*, op_class, _signature(kernel) AS signature, _description(kernel) AS description
+FROM kernels AS kernel
 JOIN classes
     ON kernel.op_type IS NOT DISTINCT FROM classes.op_type
     AND kernel.name IS NOT DISTINCT FROM classes.name
     AND kernel.task_type IS NOT DISTINCT FROM classes.task_type
-WHERE kind != 'label'

@@ -2,48 +2,63 @@
 -- A replayed graph repeats its task ids. Its executions pair with their descriptions in order if
 -- there are equally many of each. Otherwise the last description serves for all.
 CREATE TABLE _executions AS
-WITH descriptions AS (
+WITH described AS NOT MATERIALIZED (
     SELECT
         capture, task_key,
         seq AS kernel_seq,
+        _description(kernel) AS description,
         counter_key, kind, model_id, iteration_id,
-        _is_twin(name, task_type) AS is_twin,
-        row_number() OVER (PARTITION BY capture, task_key ORDER BY seq) AS occurrence
-    FROM _kernels
+        _is_twin(name, task_type) AS is_twin
+    FROM _kernels AS kernel
     WHERE task_key IS NOT NULL
 ),
 
-executions AS (
+-- `later` counts the descriptions of the same task that follow.
+descriptions AS (
+    SELECT *, 0 AS later FROM described ANTI JOIN _redescribed_tasks USING (capture, task_key)
+    UNION ALL
+    SELECT *, row_number() OVER (PARTITION BY capture, task_key ORDER BY kernel_seq DESC) - 1
+    FROM described
+    SEMI JOIN _redescribed_tasks USING (capture, task_key)
+),
+
+ran AS NOT MATERIALIZED (
     SELECT
-        capture, task_key, start_ns, end_ns, duration_ns, stream_id, task_id, context_id,
-        model_id, iteration_id, connection_id,
-        CASE
-            WHEN count(*) OVER same_task = described THEN row_number() OVER same_task
-            ELSE described
-        END AS occurrence,
-        connection_id IN (lag(connection_id) OVER same_task, lead(connection_id) OVER same_task)
-            AS is_replay
+        capture, task_key, seq, start_ns, end_ns, duration_ns, stream_id, task_id, context_id,
+        model_id, iteration_id, connection_id
     FROM tasks
-    JOIN (SELECT capture, task_key, max(occurrence) AS described FROM descriptions GROUP BY ALL)
-        USING (capture, task_key)
     -- The row without a context only wraps the real ones.
-    WHERE group_kind IN ('regular', 'static_graph')
-        OR (group_kind IN ('mix', 'ffts') AND context_id IS NOT NULL)
-    WINDOW same_task AS (
-        PARTITION BY capture, task_key ORDER BY start_ns, seq
-        ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
+    WHERE task_key IS NOT NULL AND (
+        group_kind IN ('regular', 'static_graph') OR (group_kind IN ('mix', 'ffts') AND context_id IS NOT NULL)
     )
+),
+
+repeated AS MATERIALIZED (
+    SELECT capture, task_key, count(*) AS runs FROM ran GROUP BY ALL HAVING runs > 1
+),
+
+executions AS (
+    SELECT *, 0 AS later, false AS is_replay FROM ran ANTI JOIN repeated USING (capture, task_key)
+    UNION ALL
+    SELECT
+        ran.*,
+        if(runs = descriptions, runs - row_number() OVER same_task, 0),
+        connection_id IN (lag(connection_id) OVER same_task, lead(connection_id) OVER same_task)
+    FROM ran
+    JOIN repeated USING (capture, task_key)
+    LEFT JOIN _redescribed_tasks USING (capture, task_key)
+    WINDOW same_task AS (PARTITION BY capture, task_key ORDER BY start_ns, seq)
 ),
 
 recorded AS (
     SELECT
-        executions.* EXCLUDE (occurrence) REPLACE (
+        executions.* EXCLUDE (seq, later) REPLACE (
             coalesce(executions.model_id, descriptions.model_id) AS model_id
         ),
         descriptions.iteration_id AS described_iteration,
-        kernel_seq, counter_key, kind, is_twin
+        kernel_seq, description, counter_key, kind, is_twin
     FROM executions
-    JOIN descriptions USING (capture, task_key, occurrence)
+    JOIN descriptions USING (capture, task_key, later)
     WHERE kind != 'label'
 
     UNION ALL BY NAME
@@ -51,8 +66,8 @@ recorded AS (
     SELECT
         capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, stream_id, task_id,
         context_id, model_id, iteration_id, connection_id, step, seq AS kernel_seq, counter_key,
-        kind, _is_twin(name, task_type) AS is_twin
-    FROM _kernels
+        kind, _is_twin(name, task_type) AS is_twin, _description(kernel) AS description
+    FROM _kernels AS kernel
     WHERE task_key IS NULL AND kind != 'label'
 
     UNION ALL BY NAME
@@ -61,6 +76,7 @@ recorded AS (
         capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, connection_id,
         coalesce(model_id, model_of_tasks) AS model_id,
         step, seq AS op_id, 'communication' AS kind, _is_twin(name, NULL) AS is_twin,
+        hash(name, op_type) AS description,
         -- Only a numbered name shows a repeat. On a GPU, one launch of a graph starts many ops.
         count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1
             AND group_in_name(name) IS NOT NULL AS is_replay
