@@ -77,6 +77,6 @@ def _split(things: list[T], count: int, size_of: Callable[[T], int]) -> list[lis
     lists = defaultdict(list)
     total, so_far = sum(size_of(each) + 1 for each in things), 0
     for thing in things:
-        lists[so_far * count // total].append(thing)
+        lists[(2 * so_far + size_of(thing)) * count // (2 * total)].append(thing)
         so_far += size_of(thing) + 1
     return list(lists.values())

@@ -1,6 +1,5 @@
 """Clean the columns of the vendor's databases: ids, and text with one lookup per distinct value."""
 
-import re
 from collections.abc import Callable
 from itertools import count
 from typing import Any
@@ -15,6 +14,11 @@ from rankhouse.sources.batches import null_where
 def as_id(column: pa.Array) -> pa.Array:
     """Turn the vendor's two ways of saying "no id", -1 and 2^32 - 1, into NULL."""
     return null_where(column, pc.or_(pc.less(column, 0), pc.equal(column, NO_ID)))
+
+
+def as_name(column: pa.Array) -> pa.Array:
+    """Turn `N/A` and its like into NULL. Unlike `translate`, this suits texts that all differ."""
+    return null_where(column, pc.is_in(column, pa.array(NO_NAME))).dictionary_encode()
 
 
 def translate(column: pa.Array, lookup: Callable[[Any], str | None]) -> pa.Array:
@@ -47,8 +51,7 @@ def unless_control(kind: pa.Array, task_type: pa.Array, name: pa.Array) -> pa.Ar
 
 
 def _matches(column: pa.Array, pattern: str) -> pa.Array:
-    found = [bool(re.search(pattern, text)) for text in column.dictionary.to_pylist()]
-    return pa.array(found, pa.bool_()).take(column.indices)
+    return pc.match_substring_regex(column.dictionary, pattern).take(column.indices)
 
 
 def unquoted(shapes: str) -> str:

@@ -64,37 +64,43 @@ def read_counters(
     columns = db.columns(METRICS)
     counters = {name: real(name) for name in columns if name not in _NOT_COUNTERS}
     check_counter_count(len(counters), db.path)
-    order = "start_time, rowid" if "start_time" in columns else "rowid"
-    source = f"(SELECT * FROM {METRICS} ORDER BY {order} LIMIT -1)"
-    order_suffices = covers_all_tasks and ids.batch
-    execution_times = None if order_suffices else _execution_times(db, ids, source)
+    if not (starts := _whole(db.scan(METRICS, _START | TASK_IDS))):
+        return
+    # The rows are read as they are stored, and `seq` gives their order in time.
+    in_order = pc.array_sort_indices(starts["start"], null_placement="at_start").cast(pa.int64())
+    seq = pc.inverse_permutation(in_order)
+    execution_times = None
+    if not (covers_all_tasks and ids.batch):
+        execution_times = _execution_times(db, ids, key_of(starts, ids).take(in_order))
+    del starts, in_order
     fields = TASK_IDS | _START | {"end": integer("end_time", scale=1)} | counters
     done = 0
-    for rows in db.scan(METRICS, fields, source=source):
+    for rows in db.scan(METRICS, fields):
         time = _middle(rows["start"], pc.subtract(rows["end"], rows["start"]))
+        own_seq = seq.slice(done, len(time))
         if execution_times is not None:
-            time = pc.coalesce(execution_times.slice(done, len(time)), time)
+            time = pc.coalesce(execution_times.take(own_seq), time)
         done += len(time)
         yield Batch(
             raw.KERNEL_COUNTERS,
             counter_columns({name: rows[name] for name in counters}, ns_per_unit=1000),
+            seq=own_seq,
             counter_key=key_of(rows, ids),
             time_ns=pc.add(time, pa.scalar(clock_offset_ns, pa.int64())),
         )
 
 
-def _execution_times(db: Database, ids: CounterIds, source: str) -> pa.Array | None:
-    """Return the middle of the execution for each row of counters, where the counts agree."""
+def _execution_times(db: Database, ids: CounterIds, keys: pa.Array) -> pa.Array | None:
+    """Return the middle of the execution for each key of the counters, where the counts agree."""
     fields = TASK_IDS | _START | {"length": integer("duration_time", scale=1)}
     tasks = _whole(db.scan(EXPORTED_TASKS, fields | {"type": text("task_type")}))
-    counted = _whole(db.scan(METRICS, TASK_IDS, source=source))
-    if not (tasks and counted):
+    if not tasks:
         return None
     off_core = pc.match_substring_regex(tasks["type"].fill_null(""), OFF_CORE_TYPE)
     table = pa.table({"key": key_of(tasks, ids), "time": _middle(tasks["start"], tasks["length"])})
     table = table.filter(pc.invert(off_core)).drop_null().sort_by("time")
     occurrences = _occurrences(table["key"].combine_chunks())
-    places = pc.index_in(_occurrences(key_of(counted, ids)), occurrences, skip_nulls=True)
+    places = pc.index_in(_occurrences(keys), occurrences, skip_nulls=True)
     return table["time"].combine_chunks().take(places)
 
 

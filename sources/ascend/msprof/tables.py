@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankhouse.schemas import raw
-from rankhouse.sources.ascend.columns import as_id, op_state, translate, unless_control, unquoted
+from rankhouse.sources.ascend.columns import as_id, as_name, op_state, translate, unless_control, unquoted
 from rankhouse.sources.ascend.msprof.counters import OFF_CORE_TYPE, ExportedIterations
 from rankhouse.sources.ascend.msprof.ids import (
     GRAPH_IDS,
@@ -24,13 +24,17 @@ _TENSORS = [
 
 
 def _of_device(db: Database, table: str, device: int | None) -> str:
-    shared = device is not None and "device_id" in db.columns(table)
-    return f"WHERE device_id = {device}" if shared else ""
+    """Return a WHERE clause only if the table has other rows, since it makes a scan much slower."""
+    others = f"WHERE device_id IS NOT {device} LIMIT 1"
+    is_shared = device is not None and db.select(table, "device_id", tail=others)
+    return f"WHERE device_id = {device}" if is_shared else ""
 
 
 def describes(db: Database, table: str, device: int | None) -> bool:
     """Whether the table has rows of this device."""
-    return bool(db.select(table, "task_id", tail=f"{_of_device(db, table, device)} LIMIT 1"))
+    is_shared = device is not None and "device_id" in db.columns(table)
+    own = f"WHERE device_id = {device}" if is_shared else ""
+    return bool(db.select(table, "task_id", tail=f"{own} LIMIT 1"))
 
 
 def communicates(db: Database, table: str) -> bool:
@@ -48,9 +52,7 @@ def read_tasks(db: Database, table: str, exported: ExportedIterations | None) ->
         "device_type": text("device_task_type", "task_type", required=True),
         "start": integer("start_time", scale=1, required=True),
         "duration": real("duration", "duration_time", required=True),
-        "start_fraction": Field(
-            Kind.REAL, ("start_time",), formula="iif(typeof({0}) = 'real', {0} - round({0}), 0)"
-        ),
+        "start_fraction": Field(Kind.FRACTION, ("start_time",)),
     }
     for rows in db.scan(table, fields):
         never_ran = pc.less(rows["start"], 0)
@@ -129,7 +131,7 @@ def read_launches(db: Database, device: int | None) -> Batches:
         yield Batch(
             raw.LAUNCHES,
             task_key=key_of(spread),
-            kernel_name=translate(spread["kernel_name"], str),
+            kernel_name=as_name(spread["kernel_name"]),
             host_counter=spread["host_counter"],
         )
 
@@ -160,7 +162,7 @@ def read_kernels(
         if not ids.batch:  # after the id wraps around, it may be that of a task without counters
             off_core = pc.match_substring_regex(task_type, OFF_CORE_TYPE)
             counter_key = null_where(counter_key, off_core)
-        named = {name: translate(rows[name], str) for name in texts}
+        named = {name: as_name(rows[name]) for name in texts}
         usual = translate(task_type, kind)
         yield Batch(
             raw.KERNELS,

@@ -1,6 +1,6 @@
 """The unified profiler database: its string table, its enums and its device filter."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from rankhouse.schemas.arrow import TEXT
 from rankhouse.sources.ascend.columns import translate, translate_all
 from rankhouse.sources.ascend.unified.devices import devices_of, rival_devices
+from rankhouse.sources.ascend.unified.strings import Strings
 from rankhouse.sources.batches import Columns, checked_duration, null_where
-from rankhouse.sources.io.errors import Notes, SourceError
+from rankhouse.sources.io.errors import Notes
 from rankhouse.sources.io.sqlite.scan import Database, integer
 
 SPAN = {"start": integer("startNs", required=True), "end": integer("endNs", required=True)}
@@ -62,14 +63,8 @@ class UnifiedDatabase(Database):
         return devices[0] if devices else None
 
     @cached_property
-    def _strings(self) -> Mapping[int, str | None]:
-        has_columns = {"id", "value"} <= set(map(str.lower, self.columns("STRING_IDS")))
-        query = "SELECT id, CAST(value AS TEXT) FROM STRING_IDS"
-        strings = dict(self.rows(query)) if has_columns else {}
-        if not strings:
-            cause = "has no STRING_IDS table, so nothing in it has a name. Export it again"
-            raise SourceError(self.path, cause)
-        return strings
+    def _strings(self) -> Strings:
+        return Strings(self, self.scratch)
 
     @cached_property
     def _shares_file(self) -> bool:
@@ -98,10 +93,11 @@ class UnifiedDatabase(Database):
             return pa.nulls(len(ids), TEXT)
 
         def lookup(distinct: list[int]) -> list[str | None]:
-            if not all(map(self._strings.__contains__, distinct)):
+            strings = self._strings.covering(distinct)
+            if not all(map(strings.__contains__, distinct)):
                 message = f"{table} uses string ids that STRING_IDS lacks; those names are NULL"
                 self.notes.loss(self.path, message)
-            texts = list(map(self._strings.get, distinct))
+            texts = list(map(strings.get, distinct))
             return [text and clean(text) for text in texts] if clean else texts
 
         return translate_all(ids, lookup)

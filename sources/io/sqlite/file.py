@@ -79,9 +79,9 @@ class SqliteFile:
             return []
         return self.rows(f"SELECT {', '.join(columns)} FROM {table} {tail}")
 
-    def rows(self, query: str) -> list[tuple[Any, ...]]:
+    def rows(self, query: str, *parameters: str) -> list[tuple[Any, ...]]:
         try:
-            return self._connection.execute(query).fetchall()
+            return self._connection.execute(query, parameters).fetchall()
         except sqlite3.DatabaseError as error:
             raise unreadable(self.path, error) from error
 

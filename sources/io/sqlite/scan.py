@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from rankhouse.sources.io.errors import Notes
 from rankhouse.sources.io.missing import MISSING_TEXT
+from rankhouse.sources.io.sqlite.cells import Encoding, UnusualPagesError, expect
 from rankhouse.sources.io.sqlite.file import MissingColumnError, SqliteFile, unreadable
-from rankhouse.sources.io.sqlite.pages import Encoding, StoredTable, UnusualPagesError, decode_table
+from rankhouse.sources.io.sqlite.pages import StoredTable, Wanted, decode_table
 
 _BATCH_ROWS = 2**16
 _PLAUSIBLE_INSTANT_NS = 10**17
@@ -24,15 +25,20 @@ class Kind(Enum):
     INTEGER = auto()
     INSTANT_AS_TEXT = auto()
     REAL = auto()
+    FRACTION = auto()  # what rounding a number to a whole one takes away
     TEXT = auto()
 
     @property
+    def is_real(self) -> bool:
+        return self in (Kind.REAL, Kind.FRACTION)
+
+    @property
     def type(self) -> pa.DataType:
-        return {Kind.REAL: pa.float64(), Kind.TEXT: pa.string()}.get(self, pa.int64())
+        return pa.float64() if self.is_real else pa.string() if self is Kind.TEXT else pa.int64()
 
     @property
     def example(self) -> str:
-        return {Kind.REAL: "0.5", Kind.TEXT: "''"}.get(self, "0")
+        return "0.5" if self.is_real else "''" if self is Kind.TEXT else "0"
 
 
 @dataclass(frozen=True)
@@ -41,11 +47,6 @@ class Field:
     names: tuple[str, ...]  # the column's names across releases, the preferred one first
     required: bool = False
     scale: int | None = None  # for integers that may be stored with a fraction
-    formula: str = "{}"
-
-    @property
-    def needs_sql(self) -> bool:
-        return self.kind is Kind.TEXT or self.scale is not None or self.formula != "{}"
 
 
 def integer(*names: str, required: bool = False, scale: int | None = None) -> Field:
@@ -146,7 +147,7 @@ class Database(SqliteFile):
             # Without a LIMIT, SQLite may drop the order of a subquery.
             return f"SELECT {values} FROM {source} {order} LIMIT -1 OFFSET {delivered}"
 
-        if is_whole and not any(field.needs_sql for field in fields.values()):
+        if is_whole:
             with suppress(UnusualPagesError):
                 for batch in self._decode_pages(table, fields, columns):
                     delivered += len(batch[0])
@@ -169,18 +170,15 @@ class Database(SqliteFile):
             for _, name, kind, _, _, is_key, _ in self.rows(f"PRAGMA table_xinfo({source})")
         ]
         positions = {name: position for position, (name, _, _) in enumerate(declared)}
-        if not positions.keys() >= set(columns.values()):
-            raise UnusualPagesError("a column under two names")
+        expect(positions.keys() >= set(columns.values()), "a column under two names")
         key = [(name, kind) for name, kind, is_key in declared if is_key]
-        wanted = [
-            (
-                positions[columns[name]],
-                Encoding.ROWID
-                if key == [(columns[name], "INTEGER")]
-                else Encoding[field.kind.name],
-            )
-            for name, field in fields.items()
-        ]
+        wanted = []
+        for name, field in fields.items():
+            encoding = Encoding[field.kind.name]
+            if key == [(columns[name], "INTEGER")]:
+                expect(field.kind is Kind.INTEGER and not field.scale, "a row id to convert")
+                encoding = Encoding.ROWID
+            wanted.append(Wanted(positions[columns[name]], encoding, field.scale))
         table = StoredTable(self.readable, self.root_page(source), width=len(declared))
         return decode_table(table, wanted)
 
@@ -220,7 +218,7 @@ class Database(SqliteFile):
             name = f"{table}.{field.names[0]}"
             if texts:
                 self.notes.loss(self.path, f"{name} has text in {texts} of its rows, now NULL")
-            if rounded and field.kind is not Kind.REAL and not field.scale:
+            if rounded and not field.kind.is_real and not field.scale:
                 self.notes.doubt(self.path, f"{name} holds doubles, so its last digits are rounded")
 
     def _valid(self, column: pa.Array) -> pa.Array:
@@ -246,7 +244,9 @@ def _plain(field: Field, column: str) -> str:
         return f"CAST({column} AS INTEGER)"
     if field.kind is Kind.TEXT:
         return f"CAST({column} AS TEXT)"
-    return _scaled(field.scale, column, column) if field.scale else field.formula.format(column)
+    if field.kind is Kind.FRACTION:
+        return f"iif(typeof({column}) = 'real', {column} - round({column}), 0)"
+    return _scaled(field.scale, column, column) if field.scale else column
 
 
 def _check_instants(fields: Mapping[str, Field], batch: list[pa.Array]) -> None:
@@ -272,8 +272,8 @@ def _guarded(field: Field, column: str) -> str:
     is_number = f"typeof({column}) IN ('integer', 'real')"
     # The comparison converts the text too, but only if all of it is a number.
     is_numeric_text = f"CAST({column} AS NUMERIC) = {column}"
-    if field.kind is Kind.REAL:
-        value = field.formula.format(column)
+    if field.kind.is_real:
+        value = _plain(field, column)
         return f"CASE WHEN {is_number} OR {is_numeric_text} THEN CAST({value} AS REAL) END"
     is_digits = f"CAST(CAST({column} AS INTEGER) AS TEXT) = trim({column})"
     scale = field.scale or 1

@@ -8,7 +8,8 @@ import pytest
 
 from rankhouse.sources.io.errors import Notes, SourceError
 from rankhouse.sources.io.sqlite import pages
-from rankhouse.sources.io.sqlite.pages import Encoding, StoredTable, UnusualPagesError, decode_table
+from rankhouse.sources.io.sqlite.cells import Encoding, UnusualPagesError
+from rankhouse.sources.io.sqlite.pages import StoredTable, Wanted, decode_table
 from rankhouse.sources.io.sqlite.scan import Database, Field, Kind, integer, real
 
 # Each size of integer that SQLite stores, at both of its ends.
