@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpu_traces import write_traces
 from large_cluster import write_job
+from large_files import add_strings, repeat_communication
 
 from rankhouse.synthetic import Cluster, write_cluster, write_msprof_cluster
 
@@ -58,6 +59,17 @@ class Loads:
     def msprof(self) -> Path:
         size = {"ranks": 1, "iterations": 1000, "kernels_per_iteration": 1000}
         return self._once("msprof", lambda path: write_msprof_cluster(path, **size))
+
+    def long_strings(self, *, are_used: bool) -> Path:
+        """One rank with a string table of 578 MB. If they are used, they are its ops' shapes."""
+        one_rank = self.scaled(1, 200)
+        name = "used-strings" if are_used else "unused-strings"
+        return self._once(name, lambda path: add_strings(one_rank, path, are_used=are_used))
+
+    def long_communication(self) -> Path:
+        """One rank of the text form, with a `communication.json` of 400 MB."""
+        text = self.text()
+        return self._once("long-communication", lambda path: repeat_communication(text, path))
 
     def _once(self, name: str, build: Callable[[Path], object]) -> Path:
         path, unfinished = self.folder / name, self.folder / f"{name}.unfinished"

@@ -2,7 +2,7 @@
 
 FOLDER_DEPTH = 40
 SIDE_FILE_BYTES = 64 * 2**20  # small JSON files that describe a capture
-ANALYSIS_JSON_BYTES = 2**30  # JSON results that are parsed whole
+ANALYSIS_JSON_BYTES = 2**30  # the vendor's JSON results
 TRACE_BYTES = 64 * 2**30
 TRACE_MEMBERS_BYTES = 2**20  # what follows the events in a trace
 JSON_DEPTH = 64

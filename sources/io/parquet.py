@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from rankhouse.schemas.arrow import TEXT, arrow_schema
 from rankhouse.schemas.model import Table
 
-_ROW_GROUP_CELLS = 1_500_000
+_ROW_GROUP_BYTES = 10 * 2**20
 _FILTER_COLUMNS = ("job", "rank", "capture", "run", "step", "start_ns")
 
 
@@ -42,6 +42,7 @@ class TableWriter:
         self.path = path
         self.rows = 0
         self._waiting: list[pa.RecordBatch] = []
+        self._waiting_bytes = 0
         self._file: pq.ParquetWriter | None = None
         self._thread = ThreadPoolExecutor(1) if in_background else None
         self._writing: Future[None] | None = None
@@ -49,7 +50,8 @@ class TableWriter:
     def add(self, batch: pa.RecordBatch) -> None:
         self.rows += len(batch)
         self._waiting += [batch] if len(batch) else []
-        if sum(map(len, self._waiting)) * batch.num_columns >= _ROW_GROUP_CELLS:
+        self._waiting_bytes += batch.nbytes
+        if self._waiting_bytes >= _ROW_GROUP_BYTES:
             self._flush(self._thread)
 
     def close(self) -> None:
@@ -62,7 +64,7 @@ class TableWriter:
                 self._file.close()
 
     def _flush(self, thread: ThreadPoolExecutor | None) -> None:
-        batches, self._waiting = self._waiting, []
+        batches, self._waiting, self._waiting_bytes = self._waiting, [], 0
         if self._writing:
             self._writing.result()
         if batches and thread:

@@ -1,10 +1,11 @@
 """The vendor's analysis of communication: `communication.json` and `communication_matrix.json`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rankhouse.schemas.raw import VENDOR_COMMUNICATION, VENDOR_LINKS
 from rankhouse.schemas.recorded import COMMUNICATION_BANDWIDTH
@@ -13,7 +14,7 @@ from rankhouse.sources.batches import Batches, batches_of_records
 from rankhouse.sources.io import limits
 from rankhouse.sources.io.errors import Notes, SourceError
 from rankhouse.sources.io.faults import quoted
-from rankhouse.sources.io.jsonfile import load_json
+from rankhouse.sources.io.json_stream import nested_values
 
 _Object: TypeAlias = Mapping[str, Any]
 
@@ -25,16 +26,25 @@ _TIMES = {
     "synchronization_ns": "Synchronization Time(ms)",
     "idle_ns": "Idle Time(ms)",
 }
-_EXAMPLE_ENTRY = re.compile(r"-(top\d*|middle|bottom\d*)$")
+_BATCH_ENTRIES = 1000
+_SUMMARY_ENTRY = re.compile(r"-(total|top\d*|middle|bottom\d*)$")
 _LINK = re.compile(r"(\d{1,10})-(\d{1,10})", re.ASCII)
 _MAX_VALUE = 2**62
 
 
+class _Entry(NamedTuple):
+    step: int
+    kind: str
+    name: str
+    group_hash: str | None
+    content: _Object
+
+
 def read_communication(path: Path, notes: Notes) -> Batches:
     document = _Document(path)
-    for step, sections in document.steps():
+    for entries in _in_batches(document.entries()):
         ops, links = [], []
-        for name, group_hash, entry in (item for section in sections for item in section):
+        for step, _, name, group_hash, entry in entries:
             op = {"step": step, "name": name, "group_hash": group_hash}
             times = document.member(entry, "Communication Time Info", name)
             ops.append(
@@ -51,9 +61,9 @@ def read_communication(path: Path, notes: Notes) -> Batches:
 
 def read_communication_matrix(path: Path, notes: Notes) -> Batches:
     document = _Document(path)
-    for step, sections in document.steps():
+    for entries in _in_batches(_totals(document)):
         rows = []
-        for name, group_hash, links in (item for section in sections for item in _totals(section)):
+        for step, _, name, group_hash, links in entries:
             for key in links:
                 if not (ends := _LINK.fullmatch(key)):
                     cause = f"{quoted(name)} has {quoted(key)} where a link such as 0-1 belongs"
@@ -74,7 +84,8 @@ def read_communication_matrix(path: Path, notes: Notes) -> Batches:
     document.report(notes)
 
 
-_Entry: TypeAlias = tuple[str, str | None, _Object]  # op name, group hash, content
+def _in_batches(entries: Iterator[_Entry]) -> Iterator[list[_Entry]]:
+    return iter(lambda: list(islice(entries, _BATCH_ENTRIES)), [])
 
 
 class _Document:
@@ -85,26 +96,25 @@ class _Document:
         self._unreadable_count = 0
         self._first_unreadable = ""
 
-    def steps(self) -> Iterator[tuple[int, list[list[_Entry]]]]:
-        """Yield each step's number, and its entries of each kind."""
-        content = load_json(self._path, limits.ANALYSIS_JSON_BYTES)
-        if not isinstance(content, dict):
+    def entries(self) -> Iterator[_Entry]:
+        values = nested_values(self._path, 3, limits.ANALYSIS_JSON_BYTES)
+        if not isinstance(next(values)[1], dict):
             raise SourceError(self._path, "is not an object with one member per step")
-        for label in content:
-            step = self.member(content, label, "the file")
-            if step and not step.keys() & _KINDS:
+        for label, of_step in groupby(values, lambda each: each[0][0]):
+            step, kinds = names.step_number(label), set()
+            for keys, value in of_step:
+                kinds.update(keys[1:2])
+                if keys[1:] and keys[1] not in _KINDS:
+                    continue
+                name, _, group = keys[-1].partition("@")
+                is_entry = len(keys) == 3
+                if not (is_entry and name == "Total Op Info"):
+                    self.member({keys[-1]: value}, keys[-1], label if keys[1:] else "the file")
+                    if is_entry:
+                        group_hash = names.group_hash(group) if group else None
+                        yield _Entry(step, keys[1], name, group_hash, value)
+            if kinds and kinds.isdisjoint(_KINDS):
                 raise SourceError(self._path, f"{quoted(label)} has neither `collective` nor `p2p`")
-            sections = [self.member(step, kind, label) for kind in _KINDS if kind in step]
-            yield names.step_number(label), [self._entries(section, label) for section in sections]
-
-    def _entries(self, section: _Object, label: str) -> list[_Entry]:
-        entries: list[_Entry] = []
-        for key in section:
-            name, _, group = key.partition("@")
-            if name != "Total Op Info":
-                group_hash = names.group_hash(group) if group else None
-                entries.append((name, group_hash, self.member(section, key, label)))
-        return entries
 
     def member(self, parent: _Object, key: str, owner: str) -> _Object:
         if not isinstance(child := parent.get(key), dict):
@@ -181,14 +191,17 @@ def _packets(document: _Document, distribution: object) -> int | None:
     return total if abs(total) < _MAX_VALUE else None
 
 
-def _totals(section: Sequence[_Entry]) -> list[_Entry]:
-    """Keep the `-total` entries, and single ops that no `-total` entry of their group covers."""
-    totals = [entry for entry in section if entry[0].endswith("-total")]
-    covered = {(name.removesuffix("-total").lower(), group) for name, group, _ in totals}
-    return totals + [
-        (name, group, links)
-        for name, group, links in section
-        if not name.endswith("-total")
-        and not _EXAMPLE_ENTRY.search(name)
-        and (name.removeprefix("hcom_").partition("_")[0].lower(), group) not in covered
-    ]
+def _totals(document: _Document) -> Iterator[_Entry]:
+    """Yield the `-total` entries, and single ops that no `-total` entry of their group covers."""
+    covered, has_single_ops = set(), False
+    for entry in document.entries():
+        if entry.name.endswith("-total"):
+            op_type = entry.name.removesuffix("-total").lower()
+            covered.add((entry.step, entry.kind, entry.group_hash, op_type))
+            yield entry
+        has_single_ops |= not _SUMMARY_ENTRY.search(entry.name)
+    for entry in document.entries() if has_single_ops else ():
+        op_type = entry.name.removeprefix("hcom_").partition("_")[0].lower()
+        is_covered = (entry.step, entry.kind, entry.group_hash, op_type) in covered
+        if not (is_covered or _SUMMARY_ENTRY.search(entry.name)):
+            yield entry
