@@ -18,7 +18,7 @@ from rankhouse.schemas.staging import BORROWED_STEPS
 from rankhouse.sources.capture import Capture
 from rankhouse.transforms.engine.definitions import known, version_with
 from rankhouse.transforms.engine.graph import Graph
-from rankhouse.transforms.engine.parser import names_used_by
+from rankhouse.transforms.engine.mentions import names_in
 from rankhouse.transforms.engine.runner import derive
 from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.engine.sharing import cut_by_job
@@ -61,7 +61,7 @@ def update(
             with closing(session):
                 _provide_records(session, shares)
                 updated = _update_files(item, session, stage, shares)
-                session.need(known(name for sql in questions for name in names_used_by(sql)))
+                session.need(known(name for sql in questions for name in names_in(sql)))
                 return Updated(updated, [session.records(sql) for sql in questions])
         except duckdb.OutOfMemoryException:
             if threads == 1:

@@ -108,7 +108,7 @@ class _Advisor:
                     yield result | finding | fired | {"title": finding.get("_title", rule.title)}
 
     def _findings(self, rule: Rule) -> dict[Any, list[Row]]:
-        if not self._session.is_one_select(rule.sql):
+        if not (rule.is_built_in or self._session.is_one_select(rule.sql)):
             raise ValueError("a rule is one SELECT statement")
         result = self._execute(rule)
         columns = [name.lower() for name, *_ in result.description]

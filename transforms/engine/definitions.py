@@ -17,6 +17,7 @@ from pathlib import Path
 
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.model import Stage
+from rankhouse.transforms.engine.mentions import names_in
 from rankhouse.transforms.engine.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -69,13 +70,7 @@ class Definition:
                 if isinstance(node, ast.FunctionDef) and node.name == "compute"
                 for parameter in node.args.args
             )
-        # Imported here, so that an ingest with nothing to do never loads DuckDB.
-        from rankhouse.transforms.engine.parser import names_used_by
-
-        if not self.helper:
-            return names_used_by(self.text)
-        is_expression = self.helper[1] == "MACRO" and not self.helper[3]
-        return names_used_by(("SELECT " if is_expression else "") + self.text[self.helper.end() :])
+        return names_in(self.text[self.helper.end() if self.helper else 0 :])
 
 
 @cache

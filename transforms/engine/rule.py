@@ -13,6 +13,7 @@ from rankhouse.schemas.errors import RankhouseError
 from rankhouse.schemas.facts import FRAMEWORKS, VENDORS
 from rankhouse.schemas.model import Grain, Stage, Table
 from rankhouse.transforms.engine.definitions import built_in_rules, definitions, inputs_of
+from rankhouse.transforms.engine.mentions import names_in
 from rankhouse.transforms.engine.settings import Settings
 
 _KEYS = "title|scope|needs|ranks|vendors|frameworks|cann_version|framework_version|advice|replay"
@@ -51,17 +52,25 @@ class Rule:
     shortens: str | None = None  # the kind of time that the replay takes its `spans` from
     defect: str | None = None  # why it cannot run at all
 
+    @property
+    def is_built_in(self) -> bool:
+        return built_in_rules().get(self.name) == self.sql
+
     @cached_property
     def uses(self) -> set[str]:
         """The names in it, except those of the tables that are made after it."""
-        from rankhouse.transforms.engine.parser import names_used_by  # DuckDB is slow to import
-
-        try:
-            names = names_used_by(self.sql)
-        except RecursionError:  # nested too deeply to look through, so it may use anything
-            names = frozenset((*TABLES, *definitions()))
+        names = names_in(self.sql) if self.is_built_in else _parsed_names(self.sql)
         needed = {need.partition(".")[0] for need in self.needs}
         return {name for name in names | needed if _is_readable(name, self.scope)}
+
+
+def _parsed_names(sql: str) -> frozenset[str]:
+    from rankhouse.transforms.engine.parser import names_used_by  # DuckDB is slow to import
+
+    try:
+        return names_used_by(sql)
+    except RecursionError:  # nested too deeply to look through, so it may use anything
+        return frozenset((*TABLES, *definitions()))
 
 
 def all_rules(settings: Settings) -> list[Rule]:

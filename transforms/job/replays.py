@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankhouse.transforms.engine.arrays import Rows, as_rows, split_by, starts_of_runs, taken
+from rankhouse.transforms.engine.arrays import Rows, as_rows, dense_ids, starts_of_runs, taken
 from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.replay.critical_path import CriticalPath, Part
 from rankhouse.transforms.replay.fixes import Findings, fixes_for
@@ -66,17 +66,20 @@ def compute(
 
 
 def _by_fix(table: duckdb.DuckDBPyRelation, kind: str, columns: str) -> dict[tuple[str, str], Rows]:
-    in_order = table.select(f"fix, {kind}, {columns}").order(f"fix, {kind}, timeline")
-    rows = in_order.to_arrow_table()
+    """Return the columns for each fix and kind, sorted by timeline."""
+    rows = table.select(f"fix, {kind}, {columns}").to_arrow_table()
     numbers, groups = as_rows(rows.drop_columns(["fix", kind])), {}
-    for keys in split_by(as_rows(rows.select(["fix", kind])), ["fix", kind]):
-        groups[keys["fix"][0], keys[kind][0]], numbers = numbers[: len(keys)], numbers[len(keys) :]
-    return groups
+    fixes, kinds = (rows[name].combine_chunks().dictionary_encode() for name in ("fix", kind))
+    keys = dense_ids(fixes.indices.to_numpy(), kinds.indices.to_numpy())
+    order = np.lexsort((numbers["timeline"], keys))
+    for own in np.split(order, np.flatnonzero(starts_of_runs(keys[order])))[1:]:
+        groups[fixes[own[0]].as_py(), kinds[own[0]].as_py()] = numbers.take(own)
+    return dict(sorted(groups.items()))
 
 
 def _within(groups: dict[tuple[str, str], Rows], replay: Replay) -> dict[tuple[str, str], Rows]:
     timelines = replay.model.nodes.timelines["timeline"]
-    own = {key: rows[np.isin(rows["timeline"], timelines)] for key, rows in groups.items()}
+    own = {key: rows.compress(np.isin(rows["timeline"], timelines)) for key, rows in groups.items()}
     return {key: rows for key, rows in own.items() if len(rows)}
 
 

@@ -2,14 +2,18 @@
 -- A capture with counters but no task times has no kernel_details. Its counters are then paired
 -- with descriptions and iterations by their order, if there are equally many of each.
 CREATE VIEW _counted_fops AS
-WITH untimed_counters AS (
+WITH untimed_captures AS (
+    SELECT capture FROM _captures EXCEPT SELECT capture FROM kernel_details
+),
+
+untimed_counters AS (
     SELECT
         capture, counter_key, time_ns, aic_cube_fops, aiv_vector_fops, aic_total_time_ns,
         aiv_total_time_ns,
         row_number() OVER (PARTITION BY capture, counter_key ORDER BY seq) AS occurrence,
         count(*) OVER (PARTITION BY capture, counter_key) AS occurrences
     FROM _kernel_counters
-    WHERE capture IN (SELECT capture FROM _captures EXCEPT SELECT capture FROM kernel_details)
+    WHERE capture IN (FROM untimed_captures)
 ),
 
 descriptions AS (
@@ -18,8 +22,7 @@ descriptions AS (
         row_number() OVER (PARTITION BY capture, counter_key ORDER BY seq) AS place,
         count(*) OVER (PARTITION BY capture, counter_key) AS places
     FROM _kernels
-    SEMI JOIN untimed_counters USING (capture, counter_key)
-    WHERE kind != 'label'
+    WHERE capture IN (FROM untimed_captures) AND kind != 'label'
 ),
 
 iterations AS (

@@ -37,9 +37,16 @@ against_vendor AS (
 ),
 
 descriptions AS (
-    SELECT capture, count(*) AS described, count(*) FILTER (ran IS NULL) AS without_task
+    SELECT capture, count(*) AS described
     FROM _kernels
-    LEFT JOIN (SELECT DISTINCT capture, task_key, true AS ran FROM _tasks) USING (capture, task_key)
+    WHERE kind = 'compute' AND task_key IS NOT NULL
+    GROUP BY ALL
+),
+
+without_tasks AS (
+    SELECT capture, count(*) AS without_task
+    FROM _kernels
+    ANTI JOIN _tasks USING (capture, task_key)
     WHERE kind = 'compute' AND task_key IS NOT NULL
     GROUP BY ALL
 ),
@@ -94,7 +101,7 @@ SELECT
     format('describes {} that no task belongs to, and kernel_details lacks them',
         as_count(without_task, 'kernel'))
 FROM descriptions
-WHERE without_task > 0
+JOIN without_tasks USING (capture)
 
 UNION ALL
 

@@ -25,7 +25,7 @@ slow_ops AS (
 matmuls AS (
     SELECT capture, start_ns, max(end_ns) OVER (PARTITION BY capture ORDER BY start_ns) AS reach_ns
     FROM kernel_details
-    WHERE is_matmul(op_type)
+    SEMI JOIN _matmul_types USING (op_type)
 )
 
 SELECT

@@ -47,16 +47,18 @@ op_overruns AS (
     GROUP BY ALL
 )
 
-SELECT
-    capture,
-    CASE WHEN bool_or(is_priced) THEN exposed_ns END AS cost_ns,
-    any_value(spans) AS spans,
-    format(
-        '{} between devices took {}; the largest has {} bytes.',
-        as_count(count(*), 'unaligned transfer'), as_ms(coalesce(sum(duration_ns), 0)),
-        max(size_bytes)
-    ) AS evidence
-FROM overruns
+SELECT capture, CASE WHEN is_priced THEN exposed_ns END AS cost_ns, spans, evidence
+FROM (
+    SELECT
+        capture,
+        bool_or(is_priced) AS is_priced,
+        format(
+            '{} between devices took {}; the largest has {} bytes.',
+            as_count(count(*), 'unaligned transfer'), as_ms(coalesce(sum(duration_ns), 0)),
+            max(size_bytes)
+        ) AS evidence
+    FROM overruns
+    GROUP BY capture
+)
 LEFT JOIN exposed_during('overruns') USING (capture)
 LEFT JOIN op_overruns USING (capture)
-GROUP BY capture, exposed_ns

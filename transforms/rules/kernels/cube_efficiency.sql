@@ -15,7 +15,8 @@ WITH shapes AS (
         round(weighted_avg(aic_mac_ratio, duration_ns), 6) AS mac,
         round(weighted_avg(aic_mte2_ratio, duration_ns), 6) AS mte2
     FROM _rated_kernels()
-    WHERE is_matmul(op_type) AND input_shapes IS NOT NULL AND NOT impossible_counters
+    SEMI JOIN _matmul_types USING (op_type)
+    WHERE input_shapes IS NOT NULL AND NOT impossible_counters
     GROUP BY ALL
 ),
 

@@ -1,6 +1,6 @@
 -- One row per name of a kernel or of its launch in which MindSpore put the op's scope, such as
 -- `Gradients/Default/network-Net/dense-Dense/MatMul-op3`.
-CREATE VIEW _scopes AS
+CREATE TABLE _scopes AS
 SELECT
     name AS scoped_name,
     nullif(regexp_extract(name, 'Default/(.+)/[^/]+-op\d+', 1), '') AS module,

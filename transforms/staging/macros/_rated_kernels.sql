@@ -6,6 +6,7 @@ CREATE MACRO _rated_kernels() AS TABLE
 SELECT
     kernel.*,
     peak_tflops * 1000 * CASE
+        WHEN flops IS NULL THEN NULL  -- which spares most kernels the patterns
         WHEN regexp_matches(input_data_types, '^(INT8|signed char|c10::Float8)') THEN 2
         WHEN regexp_matches(input_data_types, '^(INT32;|\w*List;)?(FLOAT|float)(;|$)') THEN CASE
             WHEN peak_tflops < 150 THEN 1 / 8

@@ -20,15 +20,36 @@ timelines AS (
     SELECT *, zero_ns + begin_ns AS from_ns FROM _rank_steps WHERE nodes > 0
 ),
 
+-- A span counts for the timeline in which it starts, and for that in which it ends.
+at_starts AS (
+    SELECT span.*, timeline, until_ns
+    FROM (FROM spans WHERE end_ns > start_ns) AS span
+    ASOF LEFT JOIN (
+        SELECT capture, timeline, from_ns, least(
+            zero_ns + finish_ns + 1, lead(from_ns) OVER (PARTITION BY capture ORDER BY from_ns)
+        ) AS until_ns
+        FROM timelines
+    ) AS own ON span.capture = own.capture AND start_ns >= from_ns
+),
+
+touching AS (
+    SELECT timeline, fix, shortens, start_ns, end_ns FROM at_starts WHERE start_ns < until_ns
+    UNION
+    SELECT own.timeline, fix, shortens, start_ns, end_ns
+    FROM (FROM at_starts WHERE coalesce(end_ns > until_ns, true)) AS span
+    ASOF JOIN timelines AS own ON span.capture = own.capture AND end_ns > from_ns
+    WHERE end_ns - 1 <= zero_ns + finish_ns
+),
+
 placed AS (
-    SELECT DISTINCT
+    SELECT
         run, rank, timeline, fix, shortens,
         1::DOUBLE AS share,
         if(shortens = 'idle', greatest(begin_ns, start_ns - zero_ns), start_ns - zero_ns) AS start_ns,
         if(shortens = 'idle', least(finish_ns, end_ns - zero_ns), end_ns - zero_ns) AS end_ns
-    FROM (SELECT *, unnest([start_ns, end_ns - 1]) AS time_ns FROM spans WHERE end_ns > start_ns) AS span
-    ASOF JOIN timelines ON span.capture = timelines.capture AND time_ns >= from_ns
-    WHERE time_ns <= zero_ns + finish_ns AND (has_kernels OR shortens = 'communication')
+    FROM touching
+    JOIN timelines USING (timeline)
+    WHERE has_kernels OR shortens = 'communication'
 
     UNION ALL
 
@@ -43,16 +64,18 @@ placed AS (
     )
     JOIN timelines USING (capture)
     WHERE has_kernels AND idle_ns > 0
-)
+),
 
 -- What all the recorded ranks of a stage have, its other ranks will have too.
-SELECT
-    placed.*,
-    shortens = 'communication' OR bool_and(has_whole_stage) OVER (PARTITION BY run, fix) AS is_job_wide
-FROM (
-    SELECT *, count(DISTINCT rank) OVER (PARTITION BY run, fix, stage) >= ranks AS has_whole_stage
-    FROM placed
+by_stage AS (
+    SELECT run, fix, count(DISTINCT rank) >= any_value(ranks) AS has_whole_stage
+    FROM (SELECT DISTINCT run, fix, rank FROM placed)
     JOIN (SELECT run, rank, stage FROM _stages) USING (run, rank)
     LEFT JOIN (SELECT run, stage, count(DISTINCT rank) AS ranks FROM _rank_loads WHERE has_kernels GROUP BY ALL)
         USING (run, stage)
-) AS placed
+    GROUP BY run, fix, stage
+)
+
+SELECT placed.*, shortens = 'communication' OR has_whole_stages AS is_job_wide
+FROM placed
+JOIN (SELECT run, fix, bool_and(has_whole_stage) AS has_whole_stages FROM by_stage GROUP BY ALL) USING (run, fix)

@@ -5,8 +5,15 @@ CREATE VIEW _replay_nodes AS
 WITH synchronizations AS (
     SELECT capture, end_ns AS synchronized_ns
     FROM host_calls
-    WHERE regexp_matches(name, '(?i)synchronize|memcpy') AND end_ns IS NOT NULL
-        AND (NOT contains(name, 'Async') OR duration_ns > 100_000)
+    SEMI JOIN (FROM api_statistics WHERE regexp_matches(name, '(?i)synchronize|memcpy')) USING (capture, name)
+    WHERE end_ns IS NOT NULL AND (NOT contains(name, 'Async') OR duration_ns > 100_000)
+),
+
+-- An ASOF join sorts its rows, so it gets only the columns that it needs.
+last_synchronizations AS (
+    SELECT kernel.capture, kernel_id, synchronized_ns
+    FROM (SELECT capture, kernel_id, launch_ns FROM kernel_details WHERE launch_ns IS NOT NULL) AS kernel
+    ASOF JOIN synchronizations ON kernel.capture = synchronizations.capture AND launch_ns >= synchronized_ns
 ),
 
 kernels AS (
@@ -31,8 +38,7 @@ nodes AS (
         coalesce(op.last_rank, fused.last_rank) AS last_rank,
         is_p2p, may_have_two_partners, role, group_hash, size_bytes
     FROM kernels AS kernel
-    ASOF LEFT JOIN synchronizations
-        ON kernel.capture = synchronizations.capture AND launch_ns >= synchronized_ns
+    LEFT JOIN last_synchronizations USING (capture, kernel_id)
     JOIN _rank_steps ON (kernel.capture, kernel.own_step) = (_rank_steps.capture, _rank_steps.own_step)
     LEFT JOIN _op_transits AS op ON kernel.capture = op.capture AND kernel.op_id = op.op_id
     LEFT JOIN kernel_waits AS fused ON kernel.capture = fused.capture AND kernel.kernel_id = fused.kernel_id
