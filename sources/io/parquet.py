@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from rankhouse.schemas.arrow import TEXT, arrow_schema
 from rankhouse.schemas.model import Table
 
-_ROW_GROUP_BYTES = 10 * 2**20
+_ROW_GROUP_BYTES = 12 * 10**6
 _FILTER_COLUMNS = ("job", "rank", "capture", "run", "step", "start_ns")
 
 
@@ -50,7 +50,9 @@ class TableWriter:
     def add(self, batch: pa.RecordBatch) -> None:
         self.rows += len(batch)
         self._waiting += [batch] if len(batch) else []
-        self._waiting_bytes += batch.nbytes
+        texts = (each.dictionary for each in batch.columns if isinstance(each, pa.DictionaryArray))
+        self._waiting_bytes += 8 * len(batch) * batch.num_columns
+        self._waiting_bytes += sum(each.get_total_buffer_size() for each in texts)
         if self._waiting_bytes >= _ROW_GROUP_BYTES:
             self._flush(self._thread)
 

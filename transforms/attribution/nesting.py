@@ -1,26 +1,40 @@
 """Find the innermost call around an instant."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 import numpy as np
+import pyarrow as pa
 
 from rankhouse.transforms.engine.arrays import Rows, dense_ids
 
 
 class Events:
-    """A capture's calls and points, with its threads laid end to end: one search serves them all.
+    """Calls and points, with all captures' threads laid end to end: one search serves them all.
 
     They are sorted so that a call comes before those inside it. An event is known by its position.
     """
 
-    def __init__(self, rows: Rows) -> None:
-        origin_ns = rows["start_ns"].min()
-        span_ns = rows["end_ns"].max() - origin_ns + 1
-        shift = dense_ids(rows["thread_id"]).astype(np.int64) * span_ns - origin_ns
-        start, end = rows["start_ns"] + shift, rows["end_ns"] + shift
+    def __init__(self, rows: Iterable[pa.RecordBatch]) -> None:
+        parts = defaultdict(list)
+        for batch in rows:
+            for name, column in zip(batch.column_names, batch.columns, strict=True):
+                parts[name].append(np.array(column))
+        self._columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+        thread = dense_ids(self["capture_number"], self._columns.pop("thread_id"))
+        first = np.full(thread.max() + 1, np.iinfo(np.int64).max)
+        last = np.full_like(first, np.iinfo(np.int64).min)
+        np.minimum.at(first, thread, self["start_ns"])
+        np.maximum.at(last, thread, self["end_ns"])
+        shift = (np.cumsum(last - first + 1) - last)[thread]
+        start, end = self["start_ns"] + shift, self["end_ns"] + shift
         order = np.lexsort((-end, start))
-        self._rows, self.start, self.end = rows.take(order), start[order], end[order]
+        self.start, self.end = start[order], end[order]
+        for name, column in self._columns.items():
+            self._columns[name] = column[order]
 
     def __getitem__(self, name: str) -> Rows:
-        return self._rows[name]
+        return self._columns[name]
 
 
 class Calls:

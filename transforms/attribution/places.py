@@ -18,7 +18,7 @@ class Modules(NamedTuple):
 
 
 class Places(NamedTuple):
-    points: Rows  # their positions among the events, in order of time
+    points: Rows  # their positions among the events, by capture and time
     modules: Modules
     torch_op: Rows  # by point, as are the rest
     module: Rows  # -1 for none
@@ -29,7 +29,8 @@ class Places(NamedTuple):
 
 def find_places(events: Events) -> Places:
     points = np.flatnonzero(events["is_point"])
-    points = points[np.lexsort((events["connection_id"][points], events["start_ns"][points]))]
+    keys = [events[name][points] for name in ("connection_id", "start_ns", "capture_number")]
+    points = points[np.lexsort(keys)]
     modules, backward = Calls(events, events["is_module"]), Calls(events, events["is_backward"])
     forward = Calls(events, (events["sequence_number"] >= 0) & ~events["is_backward"])
     stacks, frames = Calls(events, events["stack_line"] != 0), Calls(events, events["is_frame"])
@@ -80,7 +81,10 @@ def _forward_ops(backward: Calls, forward: Calls) -> Rows:
             np.where(numbers[top] != numbers, top, -1),
         )
     )
-    all_numbers = dense_ids(np.concatenate((forward["sequence_number"], numbers)), checkpoints)
+    captures = np.concatenate((forward["capture_number"], backward["capture_number"]))
+    all_numbers = dense_ids(
+        np.concatenate((forward["sequence_number"], numbers)), checkpoints, captures
+    )
     order = np.lexsort(
         (np.concatenate((forward["start_ns"], backward["start_ns"])), all_numbers)
     )
@@ -95,7 +99,7 @@ def _forward_ops(backward: Calls, forward: Calls) -> Rows:
 def _paths(modules: Calls, is_recomputed: Rows) -> tuple[Modules, Rows]:
     """Return the distinct paths, and that of each call. A last entry, for no call, is -1."""
     names, parents = modules["name"], modules.parents[:-1].copy()
-    path = dense_ids(names)
+    path = own_names = dense_ids(names, modules["capture_number"])
     # A module that is recomputed has the parent that it has in the forward pass.
     parent_by_name = np.full(len(names), -1)
     parent_by_name[path[~is_recomputed]] = parents[~is_recomputed]
@@ -103,7 +107,7 @@ def _paths(modules: Calls, is_recomputed: Rows) -> tuple[Modules, Rows]:
     parents[orphans] = parent_by_name[path[orphans]]
     # Each round tells paths apart by one more ancestor.
     while True:
-        finer = dense_ids(names, np.append(path, -1)[parents])
+        finer = dense_ids(own_names, np.append(path, -1)[parents])
         if np.array_equal(finer, path):
             break
         path = finer

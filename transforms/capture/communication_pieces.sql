@@ -12,12 +12,8 @@ op_by_key AS (
     GROUP BY ALL
 ),
 
-executions AS (
+executions AS NOT MATERIALIZED (
     SELECT capture, task_key, start_ns, duration_ns FROM tasks WHERE task_key IS NOT NULL
-),
-
-replayed AS (
-    SELECT capture, task_key, true AS is_replayed FROM executions GROUP BY ALL HAVING count(*) > 1
 ),
 
 pieces AS (
@@ -27,10 +23,10 @@ pieces AS (
             coalesce(described.duration_ns, executions.duration_ns) AS duration_ns
         ),
         op_id, group_hash,
-        coalesce(is_replayed OR ops > 1, false) AS is_replayed
+        coalesce(rows > 1 OR ops > 1, false) AS is_replayed
     FROM _classified_pieces AS described
     LEFT JOIN executions USING (capture, task_key)
-    LEFT JOIN replayed USING (capture, task_key)
+    LEFT JOIN _repeated_tasks USING (capture, task_key)
     LEFT JOIN op_by_key USING (capture, op_key)
 )
 

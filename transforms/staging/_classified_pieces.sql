@@ -9,8 +9,11 @@ SELECT * REPLACE (
     END AS link_type
 )
 FROM _communication_pieces
-SEMI JOIN (
-    SELECT capture, max(seq) AS seq
+LEFT JOIN (
+    SELECT capture, task_key, max(seq) AS last_seq
     FROM _communication_pieces
-    GROUP BY capture, task_key, CASE WHEN task_key IS NULL THEN seq END
-) USING (capture, seq)
+    WHERE task_key IS NOT NULL
+    GROUP BY ALL
+    HAVING count(*) > 1
+) USING (capture, task_key)
+WHERE seq = coalesce(last_seq, seq)

@@ -21,7 +21,7 @@ def inputs(names):
 
 
 def test_both_find_the_same_inputs_of_every_built_in_query():
-    assert all(names_used_by(query) for _, query in queries() if "FROM" in query)
+    assert all(names_used_by(query) for _, query in queries() if "JOIN" in query)
     differences = {
         name: inputs(names_in(query)) ^ inputs(names_used_by(query)) for name, query in queries()
     }

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankhouse.transforms.attribution.nesting import Events
 from rankhouse.transforms.attribution.places import DIRECTIONS, find_places
-from rankhouse.transforms.engine.arrays import Rows, groups_of, taken
+from rankhouse.transforms.engine.arrays import Rows, taken
 
 MAKES = ("_attributions", "_user_ranges")
 IN_ORDER = ("_attributions",)
+_BATCH_ROWS = 100_000
 
 
 def compute(
@@ -22,7 +23,6 @@ def compute(
     _stack_lines: duckdb.DuckDBPyRelation,
     _host_events: duckdb.DuckDBPyRelation,
 ) -> Iterator[tuple[str, pa.Table]]:
-    captures = dict(_capture_order.select("capture_number, capture").fetchall())
     texts = _call_kinds.select("name").union(_stack_lines.select("source_line")).distinct()
     known = texts.select("hash(name) AS key, name").to_arrow_table()
 
@@ -31,29 +31,32 @@ def compute(
         own = known["name"].take(pc.index_in(distinct.dictionary, known["key"])).combine_chunks()
         return taken(own, distinct.indices)
 
-    for rows in groups_of(_host_events, ["capture_number"], []):
-        number, events = rows["capture_number"][0], Events(rows)
-        places = find_places(events)
-        paths = _paths(text_of(places.modules.names).to_pylist(), places.modules.parents.tolist())
-        connection = events["connection_id"][places.points]
-        attributions = {
-            "capture_number": np.full(len(connection), number),
-            "connection_id": pa.array(connection, mask=connection < 0),
-            "time_ns": events["start_ns"][places.points],
-            "torch_op": text_of(places.torch_op),
-            "module": taken(
-                pa.array(paths, pa.string()), pa.array(places.module, mask=places.module < 0)
-            ),
-            "direction": taken(pa.array(DIRECTIONS, pa.string()), places.direction),
-            "source_line": text_of(places.source_line),
-        }
-        yield "_attributions", pa.table(attributions)
-        ranges = {name: events[name][places.ranges] for name in ("start_ns", "end_ns")}
-        owners = {
-            "capture": pa.repeat(captures[number], len(places.ranges)),
-            "name": text_of(events["name"][places.ranges]),
-        }
-        yield "_user_ranges", pa.table(owners | ranges)
+    captures = _capture_order.order("capture_number").to_arrow_table()["capture"]
+    batches = filter(len, _host_events.to_arrow_reader(_BATCH_ROWS))
+    if (first := next(batches, None)) is None:
+        return
+    events = Events(chain([first], batches))
+    places = find_places(events)
+    paths = _paths(text_of(places.modules.names).to_pylist(), places.modules.parents.tolist())
+    connection = events["connection_id"][places.points]
+    attributions = {
+        "capture_number": events["capture_number"][places.points],
+        "connection_id": pa.array(connection, mask=connection < 0),
+        "time_ns": events["start_ns"][places.points],
+        "torch_op": text_of(places.torch_op),
+        "module": taken(
+            pa.array(paths, pa.string()), pa.array(places.module, mask=places.module < 0)
+        ),
+        "direction": taken(pa.array(DIRECTIONS, pa.string()), places.direction),
+        "source_line": text_of(places.source_line),
+    }
+    yield "_attributions", pa.table(attributions)
+    ranges = {name: events[name][places.ranges] for name in ("start_ns", "end_ns")}
+    owners = {
+        "capture": captures.take(events["capture_number"][places.ranges]),
+        "name": text_of(events["name"][places.ranges]),
+    }
+    yield "_user_ranges", pa.table(owners | ranges)
 
 
 def _paths(names: list[str], parents: list[int]) -> list[str]:

@@ -28,3 +28,4 @@ SELECT
     false, false, false, false, false, false
 FROM _host_points
 JOIN _capture_order USING (capture)
+WHERE time_ns IS NOT NULL AND connection_id IS NOT NULL

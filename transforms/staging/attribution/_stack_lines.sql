@@ -1,6 +1,8 @@
 -- One row per Python stack with a frame of the user's: the innermost such frame.
 CREATE TABLE _stack_lines AS
+WITH frames AS MATERIALIZED (SELECT DISTINCT frame FROM call_stacks)
+
 SELECT capture, call_stack_id, arg_min(trim(frame), depth) AS source_line
 FROM call_stacks
-WHERE _is_users_frame(trim(frame))
+SEMI JOIN (FROM frames WHERE _is_users_frame(trim(frame))) USING (frame)
 GROUP BY ALL

@@ -27,15 +27,10 @@ ran AS NOT MATERIALIZED (
         capture, task_key, seq, start_ns, end_ns, duration_ns, stream_id, task_id, context_id,
         model_id, iteration_id, connection_id
     FROM tasks
-    -- The row without a context only wraps the real ones.
-    WHERE task_key IS NOT NULL AND (
-        group_kind IN ('regular', 'static_graph') OR (group_kind IN ('mix', 'ffts') AND context_id IS NOT NULL)
-    )
+    WHERE task_key IS NOT NULL AND _is_run(group_kind, context_id)
 ),
 
-repeated AS MATERIALIZED (
-    SELECT capture, task_key, count(*) AS runs FROM ran GROUP BY ALL HAVING runs > 1
-),
+repeated AS (FROM _repeated_tasks WHERE runs > 1),
 
 executions AS (
     SELECT *, 0 AS later, false AS is_replay FROM ran ANTI JOIN repeated USING (capture, task_key)
