@@ -10,7 +10,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankhouse.transforms.details.stash import Stash
+from rankhouse.schemas.raw import KERNEL_COUNTERS
+from rankhouse.transforms.details.stash import stash_counters, stash_query
 from rankhouse.transforms.details.steps import StepFinder
 from rankhouse.transforms.details.succession import Succession
 from rankhouse.transforms.engine.session import Session
@@ -23,13 +24,13 @@ def compute(
     session: Session,
     _linked_executions: duckdb.DuckDBPyRelation,
     _descriptions: duckdb.DuckDBPyRelation,
-    _numbered_counters: duckdb.DuckDBPyRelation,
     _step_spans: duckdb.DuckDBPyRelation,
     _iterations: duckdb.DuckDBPyRelation,
     _capture_order: duckdb.DuckDBPyRelation,
 ) -> Iterator[pa.Table]:
-    descriptions = Stash(_descriptions, "description", session.scratch / "descriptions.arrow")
-    counters = Stash(_numbered_counters, "counters_id", session.scratch / "counters.arrow")
+    descriptions = stash_query(_descriptions, "description", session.scratch / "descriptions")
+    captures = _capture_order.order("capture_number").to_arrow_table()["capture"]
+    counters = stash_counters(session.one_file_of(KERNEL_COUNTERS), captures)
     steps = StepFinder(_step_spans, _iterations.join(_capture_order, "capture"))
     succession = Succession()
     in_order = _linked_executions.order("capture_number, start_ns, seq, op_id")

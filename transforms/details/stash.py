@@ -1,34 +1,35 @@
 """Wide rows that wait on disk, to be picked by their ids."""
 
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
+from rankhouse.schemas.counters import COUNTERS
 from rankhouse.transforms.engine.arrays import Rows, taken
 
 _BATCH_ROWS = 2**16
+_HELD_ROW_GROUPS = 6
 
 
 class Stash:
-    """Memory holds only the ids, which are whole numbers, and the rows that were last picked."""
+    """Memory holds only the ids, which are whole numbers, and a few batches of rows."""
 
-    def __init__(self, rows: duckdb.DuckDBPyRelation, id_column: str, path: Path) -> None:
-        self._path, ids = str(path), []
-        reader = rows.to_arrow_reader(_BATCH_ROWS)
-        schema = reader.schema.remove(reader.schema.get_field_index(id_column))
-        with pa.ipc.new_file(self._path, schema) as file:
-            for batch in reader:
-                ids.append(batch[id_column].to_numpy())
-                file.write_batch(batch.drop_columns([id_column]))
+    def __init__(self, ids: Sequence[Rows], read_batch: Callable[[int], pa.RecordBatch]) -> None:
+        """Take the ids of each batch, and a function that reads a batch by its number."""
+        self._read_batch = read_batch
         self._batch_starts = np.cumsum([0, *map(len, ids)])
         all_ids = np.concatenate(ids or [np.empty(0, np.int64)])
         self._order = np.argsort(all_ids, kind="stable")
         self._sorted_ids = all_ids[self._order]
 
     def pick(self, ids: pa.Array) -> dict[str, pa.Array]:
-        """Return the row of each id, by column. Where an id is NULL, so is its row."""
+        """Return the row of each id, without the columns that are all NULL. An id may be NULL."""
         if ids.null_count == len(ids):
             return {}
         distinct = ids.dictionary_encode()
@@ -43,13 +44,38 @@ class Stash:
         }
 
     def _rows_at(self, sorted_places: Rows) -> pa.RecordBatch:
-        bounds = np.searchsorted(sorted_places, self._batch_starts)
-        with pa.memory_map(self._path) as mapped:
-            file = pa.ipc.open_file(mapped)
-            parts = [
-                file.get_batch(number).take(
-                    sorted_places[bounds[number] : bounds[number + 1]] - self._batch_starts[number]
-                )
-                for number in np.flatnonzero(np.diff(bounds))
-            ]
+        bounds, parts = np.searchsorted(sorted_places, self._batch_starts), []
+        for number in np.flatnonzero(np.diff(bounds)).tolist():
+            own = sorted_places[bounds[number] : bounds[number + 1]] - self._batch_starts[number]
+            batch, is_stretch = self._read_batch(number), own[-1] - own[0] + 1 == len(own)
+            parts.append(batch.slice(own[0], len(own)) if is_stretch else batch.take(own))
         return pa.concat_batches(parts)
+
+
+def stash_query(rows: duckdb.DuckDBPyRelation, id_column: str, path: Path) -> Stash:
+    """Write the rows uncompressed, so that they can be picked in any order at little cost."""
+    reader, ids = rows.to_arrow_reader(_BATCH_ROWS), []
+    with pa.ipc.new_file(str(path), reader.schema) as file:
+        for batch in reader:
+            ids.append(batch[id_column].to_numpy().copy())
+            file.write_batch(batch)
+    return Stash(ids, lambda number: pa.ipc.open_file(pa.memory_map(str(path))).get_batch(number))
+
+
+def stash_counters(path: Path, captures: pa.Array) -> Stash:
+    """Read `_kernel_counters` in place, as its rows are picked in about the order of the file.
+
+    A row's id is that of `_linked_executions`. `captures` are in the order of their numbers.
+    """
+    file, ids = pq.ParquetFile(pa.OSFile(str(path))), []
+    for number in range(file.num_row_groups):
+        keys = file.read_row_group(number, ["capture", "seq"], use_threads=False)
+        capture = pc.index_in(keys["capture"], captures).fill_null(-1).to_numpy().astype(np.int64)
+        ids.append((capture << 40) + keys["seq"].to_numpy())
+
+    @lru_cache(_HELD_ROW_GROUPS)
+    def read(number: int) -> pa.RecordBatch:
+        rows = file.read_row_group(number, [each.name for each in COUNTERS], use_threads=False)
+        return pa.concat_batches(rows.to_batches())
+
+    return Stash(ids, read)

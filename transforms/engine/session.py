@@ -151,13 +151,21 @@ class Session:
         """Take a table that has just been computed from this file. Without one, it has no rows."""
         self._files[table.name] = [TableFile(path)] if path else []
 
+    def one_file_of(self, table: Table) -> Path:
+        """Return a Parquet file with a table's rows. It may also have some of other captures."""
+        self.need([table.name])
+        files = self._files.get(table.name, ())
+        return files[0].path if len(files) == 1 else self._copied(table, f"FROM {table.name}")
+
     def _rows_of(self, table: Table) -> str:
         if not is_stored(table.name):
             return f"SELECT {cast(table.columns)} FROM (\n{definitions()[table.name].text}\n)"
         files = self._files.get(table.name, ())
         if self.is_shared and len(files) > 1:  # every query would open each of them again
-            merged = self.scratch / f"{table.name}.merged"
-            rows = f"SELECT {cast(table.stored_columns)} FROM ({select_files(table, files)})"
-            self.execute(copy_to_parquet(table, rows, merged))
-            files = [TableFile(merged)]
+            files = self._files[table.name] = [TableFile(self._copied(table, select_files(table, files)))]
         return select_files(table, files)
+
+    def _copied(self, table: Table, rows: str) -> Path:
+        path = self.scratch / f"{table.name}.copy"
+        self.execute(copy_to_parquet(table, f"SELECT {cast(table.stored_columns)} FROM ({rows})", path))
+        return path

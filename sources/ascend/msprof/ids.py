@@ -29,11 +29,11 @@ class CounterIds:
 
     @classmethod
     def of(cls, db: Database) -> "CounterIds":
-        def always_set(column: str) -> bool:
-            lacking = f"WHERE {column} IS NULL OR {column} < 0 LIMIT 1"
-            return column in db.columns(METRICS) and not db.select(METRICS, column, tail=lacking)
-
-        return cls(always_set("batch_id"), always_set("subtask_id") or always_set("context_id"))
+        present = [name for name in ("batch_id", "subtask_id", "context_id") if name in db.columns(METRICS)]
+        unset = ", ".join(f"total({name} IS NULL OR {name} < 0)" for name in present)
+        counts = db.rows(f"SELECT {unset} FROM {METRICS}")[0] if present else ()
+        always_set = {name for name, count in zip(present, counts, strict=True) if not count}
+        return cls("batch_id" in always_set, bool(always_set - {"batch_id"}))
 
 
 def fold(first: pa.Array, *others: pa.Array) -> pa.Array:

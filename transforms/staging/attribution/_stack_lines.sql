@@ -2,7 +2,7 @@
 CREATE TABLE _stack_lines AS
 WITH frames AS MATERIALIZED (SELECT DISTINCT frame FROM call_stacks)
 
-SELECT capture, call_stack_id, arg_min(trim(frame), depth) AS source_line
+SELECT capture, call_stack_id, trim(arg_min(frame, depth)) AS source_line
 FROM call_stacks
 SEMI JOIN (FROM frames WHERE _is_users_frame(trim(frame))) USING (frame)
 GROUP BY ALL
