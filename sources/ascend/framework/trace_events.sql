@@ -1,31 +1,28 @@
 -- events: one row per slice, flow end, track name or sample, in the file's order.
--- Values are taken as text and cast here, so that one odd value cannot fail the scan.
+-- Values are cast only after the scan, so that an odd one becomes NULL and cannot fail it.
 CREATE OR REPLACE MACRO within(value, most) AS CASE WHEN value BETWEEN 0 AND most THEN value END;
 CREATE OR REPLACE MACRO as_count(text) AS within(try_cast(text AS BIGINT), 1::BIGINT << 56);
 CREATE OR REPLACE MACRO as_id(text) AS nullif(as_count(text), 4294967295);
 CREATE OR REPLACE MACRO as_text(text) AS
     CASE WHEN text NOT IN $no_name THEN text END;
 CREATE OR REPLACE MACRO as_list(text) AS replace(replace(text, chr(13), ''), chr(10), '');
-CREATE OR REPLACE MACRO instant_ns(us) AS
-    (within(try_cast(us AS DECIMAL(22, 3)), 4_600_000_000_000_000) * 1000)::BIGINT;
-CREATE OR REPLACE MACRO length_ns(us) AS
-    round(within(try_cast(us AS DOUBLE), 7e13) * 1000)::BIGINT;
 
 CREATE TABLE events AS
 WITH extracted AS (
     SELECT
         row_number() OVER () AS event_id,
-        * EXCLUDE (args, ts),
-        ts ->> '$' AS ts,
+        * EXCLUDE (args, ts, dur),
+        try_cast(trim(ts::VARCHAR, '"') AS DECIMAL(22, 3)) AS start_us,
+        try_cast(dur AS DOUBLE) AS length_us,
         NOT starts_with(ts::VARCHAR, '"') AS ts_is_number,
         from_json(args, '{
-            "name": "TEXT", "connection_id": "TEXT", "level": "TEXT", "Sequence number": "TEXT",
-            "Input Dims": "TEXT", "Input type": "TEXT", "Task Type": "TEXT", "Physic Stream Id": "TEXT",
-            "Stream Id": "TEXT", "Task Id": "TEXT", "Batch Id": "TEXT", "Subtask Id": "TEXT",
-            "Model Id": "TEXT", "data_type": "TEXT", "alg_type": "TEXT", "count": "TEXT", "rank_size": "TEXT",
-            "relay": "TEXT", "retry": "TEXT", "src rank": "TEXT", "dst rank": "TEXT", "size(Byte)": "TEXT",
-            "transport type": "TEXT", "link type": "TEXT", "MHz": "TEXT", "event_type": "TEXT",
-            "domain": "TEXT", "Iteration ID": "TEXT", "Call stack": "TEXT"
+            "name": "TEXT", "connection_id": "BIGINT", "level": "TEXT", "Sequence number": "BIGINT",
+            "Input Dims": "TEXT", "Input type": "TEXT", "Task Type": "TEXT", "Physic Stream Id": "BIGINT",
+            "Stream Id": "BIGINT", "Task Id": "BIGINT", "Batch Id": "BIGINT", "Subtask Id": "BIGINT",
+            "Model Id": "BIGINT", "data_type": "TEXT", "alg_type": "TEXT", "count": "BIGINT",
+            "rank_size": "BIGINT", "relay": "TEXT", "retry": "TEXT", "src rank": "BIGINT", "dst rank": "BIGINT",
+            "size(Byte)": "BIGINT", "transport type": "TEXT", "link type": "TEXT", "MHz": "BIGINT",
+            "event_type": "TEXT", "domain": "TEXT", "Iteration ID": "BIGINT", "Call stack": "TEXT"
         }') AS arg,
         -- A struct cannot have two names that differ only in case.
         CASE WHEN contains(args, '"model id"') THEN args ->> 'model id' END AS older_model_id,
@@ -53,9 +50,9 @@ SELECT
     pid,
     try_cast(tid AS BIGINT) AS tid,
     id AS flow_id,
-    instant_ns(ts) AS start_ns,
+    (within(start_us, 4_600_000_000_000_000) * 1000)::BIGINT AS start_ns,
     ts_is_number,
-    CASE WHEN ph = 'X' THEN length_ns(dur) ELSE 0 END AS duration_ns,
+    CASE WHEN ph = 'X' THEN round(within(length_us, 7e13) * 1000)::BIGINT ELSE 0 END AS duration_ns,
     arg.name AS track_name,
     as_id(arg.connection_id) AS connection_id,
     arg.level AS level,
@@ -67,7 +64,7 @@ SELECT
     as_id(arg."Task Id") AS task_id,
     as_id(arg."Batch Id") AS batch_id,
     as_id(arg."Subtask Id") AS context_id,
-    as_id(coalesce(arg."Model Id", older_model_id)) AS model_id,
+    as_id(coalesce(arg."Model Id", try_cast(older_model_id AS BIGINT))) AS model_id,
     as_text(arg.data_type) AS data_type,
     as_text(arg.alg_type) AS algorithm,
     as_count(arg.count) AS element_count,
