@@ -18,8 +18,8 @@ def add_strings(job: Path, grown: Path, *, are_used: bool) -> None:
     with closing(sqlite3.connect(next(grown.glob("*/*/ascend_*.db")))) as db, db:
         ((calls,),) = db.execute("SELECT count(*) FROM PYTORCH_API")
         db.execute(
-            "INSERT INTO STRING_IDS SELECT ? + rowid, rowid || replace(hex(zeroblob(?)), '00', ',64') "
-            "FROM PYTORCH_API",
+            "INSERT INTO STRING_IDS "
+            "SELECT ? + rowid, rowid || replace(hex(zeroblob(?)), '00', ',64') FROM PYTORCH_API",
             (_FIRST_ID, _STRING_TABLE_BYTES // calls // 3),
         )
         if are_used:

@@ -62,7 +62,7 @@ KERNELS = _raw(
 
 KERNEL_COUNTERS = _raw(
     "_kernel_counters",
-    "One row per kernel execution that has hardware counters. Within one key, seq is in time order.",
+    "One row per kernel execution with hardware counters. Within one key, seq is in time order.",
     ("seq",),
     c.SEQ,
     _COUNTER_KEY,

@@ -46,7 +46,9 @@ def into_batches(plan: Plan, memory_bytes: int, workers: int) -> list[tuple[str,
     return batches
 
 
-def into_groups(items: Sequence[W], source_bytes: Callable[[W], int], workers: int) -> list[list[W]]:
+def into_groups(
+    items: Sequence[W], source_bytes: Callable[[W], int], workers: int
+) -> list[list[W]]:
     """Return the groups that share a pass, the largest first. Most large items are alone."""
     jobs = Counter(item.job for item in items)
     captures = Counter(capture.id for item in items for capture in item.captures)

@@ -67,7 +67,9 @@ def as_faults(path: Path) -> Iterator[None]:
 
 
 def ends_early(error: json.JSONDecodeError) -> bool:
-    is_at_end = error.pos and error.msg != "Extra data" and _LAST_TOKEN.fullmatch(error.doc, error.pos)
+    is_at_end = (
+        error.pos and error.msg != "Extra data" and _LAST_TOKEN.fullmatch(error.doc, error.pos)
+    )
     return bool(is_at_end) or error.msg.startswith("Unterminated string")
 
 

@@ -85,6 +85,15 @@ def test_f1_without_a_batch_repeats_pair_in_execution_order(case):
 
 
 @given(
+    task_time=[task(1, 100 * lap, index=lap) for lap in (1, 2, 3)],
+    ge_summary=[kernel(1, "MatMul")],
+    ai_core_metrics=[counters(1, lap * M, start=100 * lap) for lap in (2, 3, 1)],
+)
+def test_counters_that_are_stored_out_of_order_pair_by_their_times(case):
+    assert by_type(case) == [(lap, "MatMul", 1, lap * M) for lap in (1, 2, 3)]
+
+
+@given(
     task_time=[task(1, index=1), task(1, 1, context=1, index=1), task(1, 2, context=2, index=1)],
     ge_summary=[kernel(1, "MatMul", context=1), kernel(1, "Add", context=2)],
     ai_core_metrics=[counters(1, 0, 1 * M, context=2), counters(1, 3 * M, context=1)],

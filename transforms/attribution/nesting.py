@@ -59,7 +59,7 @@ class Calls:
     def around(self, events: Rows) -> Rows:
         """Return the innermost call around the start of each event, or -1."""
         times = self._all.start[events]
-        found = np.searchsorted(self._start, times, "right") - 1
+        found: Rows = np.searchsorted(self._start, times, "right") - 1
         ended = np.arange(len(times))
         while len(ended):
             ended = ended[self._end[found[ended]] < times[ended]]

@@ -85,9 +85,7 @@ def _forward_ops(backward: Calls, forward: Calls) -> Rows:
     all_numbers = dense_ids(
         np.concatenate((forward["sequence_number"], numbers)), checkpoints, captures
     )
-    order = np.lexsort(
-        (np.concatenate((forward["start_ns"], backward["start_ns"])), all_numbers)
-    )
+    order = np.lexsort((np.concatenate((forward["start_ns"], backward["start_ns"])), all_numbers))
     is_forward = order < len(forward.events)
     last = np.maximum.accumulate(np.where(is_forward, np.arange(len(order)), 0))
     is_found = is_forward[last] & (all_numbers[order[last]] == all_numbers[order])

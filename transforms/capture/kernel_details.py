@@ -42,7 +42,7 @@ def compute(
 
 
 def _are_impossible(columns: Mapping[str, pa.Array]) -> pa.Array:
-    """Tell which counters cannot be true. Some chips add up two cores' time, so twice is allowed."""
+    """Tell which counters cannot be true. Some chips add up two cores' time, so twice can be."""
     most_ns = pc.add(pc.multiply(columns["duration_ns"], 2), 10_000)
     limits = {"aic_total_time_ns": most_ns, "aiv_total_time_ns": most_ns, "cube_utilization": 2}
     impossible = pa.repeat(False, len(most_ns))

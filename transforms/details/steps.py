@@ -29,7 +29,9 @@ class _Spans:
         found = np.full(len(times), -1)
         for own_keys, first, edges in self._series:
             if keys[0][0] <= own_keys[0] <= keys[0][-1]:  # the first key is sorted
-                is_own = np.logical_and.reduce([a == b for a, b in zip(keys, own_keys, strict=True)])
+                is_own = np.logical_and.reduce(
+                    [a == b for a, b in zip(keys, own_keys, strict=True)]
+                )
                 place = np.searchsorted(edges, times[is_own], "right") - (self._edge == "start_ns")
                 found[is_own] = np.where((place >= 0) & (place < len(edges)), first + place, -1)
         return self._spans.take(pa.array(found, mask=found < 0))

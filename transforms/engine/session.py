@@ -162,10 +162,14 @@ class Session:
             return f"SELECT {cast(table.columns)} FROM (\n{definitions()[table.name].text}\n)"
         files = self._files.get(table.name, ())
         if self.is_shared and len(files) > 1:  # every query would open each of them again
-            files = self._files[table.name] = [TableFile(self._copied(table, select_files(table, files)))]
+            files = self._files[table.name] = [
+                TableFile(self._copied(table, select_files(table, files)))
+            ]
         return select_files(table, files)
 
     def _copied(self, table: Table, rows: str) -> Path:
         path = self.scratch / f"{table.name}.copy"
-        self.execute(copy_to_parquet(table, f"SELECT {cast(table.stored_columns)} FROM ({rows})", path))
+        self.execute(
+            copy_to_parquet(table, f"SELECT {cast(table.stored_columns)} FROM ({rows})", path)
+        )
         return path

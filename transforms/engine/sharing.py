@@ -24,7 +24,7 @@ def job_of_run(jobs: Sequence[str]) -> str:
 
 
 def true_number(run: int) -> int:
-    return run % 2**RUN_BITS
+    return run % (1 << RUN_BITS)
 
 
 def cut_by_job(

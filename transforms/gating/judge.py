@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from rankhouse.transforms.gating.series import LEAST_RUNS, MOST_RUNS, Series, Usual
+from rankhouse.transforms.gating.series import ACCEPTED_AFTER, LEAST_RUNS, MOST_RUNS, Series, Usual
 
 Key = tuple[str, str]  # metric and name
 
@@ -88,9 +88,12 @@ class Judge:
     def _why_not(self, measured: Mapping[Key, Measured], metrics: Sequence[Judged]) -> str | None:
         if len(self._earlier) < LEAST_RUNS:
             return f"it needs {LEAST_RUNS} earlier runs like it, and has {len(self._earlier)}"
-        recent = list(self._earlier)[-LEAST_RUNS:]
-        always = set.intersection(*({_subject(key) for key in keys} for keys in recent))
-        if missing := sorted(always - {_subject(key) for key in measured}):
+        # Runs that lack something must not at once make its absence usual.
+        recent = [set(map(_subject, keys)) for keys in self._earlier]
+        recent = recent[-(LEAST_RUNS + ACCEPTED_AFTER - 1) :]
+        rows = (recent[first : first + LEAST_RUNS] for first in range(len(recent) - LEAST_RUNS + 1))
+        usual = {subject for runs in rows for subject in set.intersection(*runs)}
+        if missing := sorted(usual - {_subject(key) for key in measured}):
             return f"it has no {' and no '.join(missing)}, which the runs before it had"
         if all(m.outcome == "unjudged" for m in metrics if m.metric in ("step", "phase")):
             return f"fewer than {LEAST_RUNS} earlier runs have its kind of step"

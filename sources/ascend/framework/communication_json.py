@@ -101,7 +101,7 @@ class _Document:
         if not isinstance(next(values)[1], dict):
             raise SourceError(self._path, "is not an object with one member per step")
         for label, of_step in groupby(values, lambda each: each[0][0]):
-            step, kinds = names.step_number(label), set()
+            step, kinds = names.step_number(label), set[str]()
             for keys, value in of_step:
                 kinds.update(keys[1:2])
                 if keys[1:] and keys[1] not in _KINDS:

@@ -29,7 +29,9 @@ class CounterIds:
 
     @classmethod
     def of(cls, db: Database) -> "CounterIds":
-        present = [name for name in ("batch_id", "subtask_id", "context_id") if name in db.columns(METRICS)]
+        present = [
+            name for name in ("batch_id", "subtask_id", "context_id") if name in db.columns(METRICS)
+        ]
         unset = ", ".join(f"total({name} IS NULL OR {name} < 0)" for name in present)
         counts = db.rows(f"SELECT {unset} FROM {METRICS}")[0] if present else ()
         always_set = {name for name, count in zip(present, counts, strict=True) if not count}

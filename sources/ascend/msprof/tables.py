@@ -4,7 +4,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankhouse.schemas import raw
-from rankhouse.sources.ascend.columns import as_id, as_name, op_state, translate, unless_control, unquoted
+from rankhouse.sources.ascend.columns import (
+    as_id,
+    as_name,
+    op_state,
+    translate,
+    unless_control,
+    unquoted,
+)
 from rankhouse.sources.ascend.msprof.counters import OFF_CORE_TYPE, ExportedIterations
 from rankhouse.sources.ascend.msprof.ids import (
     GRAPH_IDS,

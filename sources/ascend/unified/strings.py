@@ -41,7 +41,9 @@ class Strings:
         if self._db.readable.stat().st_size <= _MOST_HELD_BYTES:
             return True
         first_rows = f"SELECT value FROM STRING_IDS LIMIT {_MOST_HELD_STRINGS}"
-        ((count, size),) = self._db.rows(f"SELECT count(*), total(length(value)) FROM ({first_rows})")
+        ((count, size),) = self._db.rows(
+            f"SELECT count(*), total(length(value)) FROM ({first_rows})"
+        )
         return bool(count < _MOST_HELD_STRINGS and size <= _MOST_HELD_BYTES)
 
     def _has_index(self) -> bool:

@@ -45,7 +45,10 @@ class Cells(NamedTuple):
 def numbers(data: Bytes, cells: Cells, encoding: Encoding, scale: int | None = None) -> pa.Array:
     """With a `scale`, an integer is multiplied by it, and may be stored with a fraction."""
     types, offsets, lowest, highest = cells
-    if encoding is Encoding.INSTANT_AS_TEXT and lowest == highest == _EMPTY_TEXT + 2 * _INSTANT_DIGITS:
+    if (
+        encoding is Encoding.INSTANT_AS_TEXT
+        and lowest == highest == _EMPTY_TEXT + 2 * _INSTANT_DIGITS
+    ):
         return _instants(data, offsets)
     expect(highest <= _ONE, "text among numbers")
     is_double = types == _DOUBLE if lowest <= _DOUBLE <= highest else None
@@ -100,7 +103,7 @@ def texts(data: Bytes, cells: Cells, as_stored: Integers, places: Integers) -> p
 def _integers(data: Bytes, cells: Cells) -> Integers:
     types, offsets, lowest, highest = cells
     if lowest >= _ZERO:
-        return (types == _ONE).astype(np.int64)
+        return types.astype(np.int64) - _ZERO
     if lowest == highest == 1:
         return data.view(np.int8).take(offsets).astype(np.int64)
     values = words(data, offsets)

@@ -54,9 +54,7 @@ class Wanted(NamedTuple):
     scale: int | None = None
 
 
-def decode_table(
-    table: StoredTable, wanted: Sequence[Wanted]
-) -> Iterator[list[pa.Array]]:
+def decode_table(table: StoredTable, wanted: Sequence[Wanted]) -> Iterator[list[pa.Array]]:
     """Yield the wanted columns, given by position, for one chunk of rows after another."""
     with table.path.open("rb", buffering=0) as file:
         pages = _Pages(file.fileno())

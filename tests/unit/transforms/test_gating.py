@@ -74,8 +74,9 @@ def test_a_gain_that_lasts_five_runs_may_not_be_lost_again():
 
 def test_a_run_that_lacks_what_the_others_had_does_not_pass():
     judge = after_20_runs(Random(2), TRAINING, noise=0)
-    verdict = judge.judge(20, {STEP: Measured(1e9)})
-    assert verdict.verdict == "cannot_judge" and "no kernels and no memory" in verdict.reason
+    found = [judge.judge(run, {STEP: Measured(1e9)}) for run in range(20, 31)]
+    assert [each.verdict for each in found] == ["cannot_judge"] * 10 + ["passed"]
+    assert "no kernels and no memory" in found[9].reason
 
 
 def test_an_op_type_that_was_too_small_to_watch_has_a_history():

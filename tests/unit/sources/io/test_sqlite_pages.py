@@ -10,7 +10,7 @@ from rankhouse.sources.io.errors import Notes, SourceError
 from rankhouse.sources.io.sqlite import pages
 from rankhouse.sources.io.sqlite.cells import Encoding, UnusualPagesError
 from rankhouse.sources.io.sqlite.pages import StoredTable, Wanted, decode_table
-from rankhouse.sources.io.sqlite.scan import Database, Field, Kind, integer, real
+from rankhouse.sources.io.sqlite.scan import Database, Field, Kind, integer, real, text
 
 # Each size of integer that SQLite stores, at both of its ends.
 INTEGERS = [None, 0, 1, 2]
@@ -67,12 +67,54 @@ def small_chunks(monkeypatch):
 def test_pages_decode_to_what_sqlite_reads(tmp_path, seed, page_size, count):
     expected = write(tmp_path / "a.db", seed, page_size, count)
     wanted = [
-        (0, Encoding.ROWID),
-        (2, Encoding.INTEGER),
-        (3, Encoding.REAL),
-        (4, Encoding.INSTANT_AS_TEXT),
+        Wanted(0, Encoding.ROWID),
+        Wanted(2, Encoding.INTEGER),
+        Wanted(3, Encoding.REAL),
+        Wanted(4, Encoding.INSTANT_AS_TEXT),
     ]
     assert as_rows(decode_table(StoredTable(tmp_path / "a.db", 2, 5), wanted)) == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("padding", [0, 130])
+def test_texts_and_scaled_numbers_decode_to_what_sqlite_computes(tmp_path, seed, padding):
+    chance, path = random.Random(seed), tmp_path / "a.db"
+    halves = [0.5, -0.5, 2.5, 1.0005, -1.0005, 0.49999999999999994, 86400000202000.5]
+    written = [
+        (
+            chance.choice([None, "", "é中\0x", "x" * chance.randrange(300)]),
+            chance.choice([None, 0, 1, -7, 2**40, chance.uniform(-1e9, 1e9), *halves]),
+        )
+        for _ in range(2000)
+    ]
+    others = "".join(f", other{number}" for number in range(padding))
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(f"CREATE TABLE t (note TEXT, time{others})")
+        db.executemany("INSERT INTO t (note, time) VALUES (?, ?)", written)
+        db.execute("DELETE FROM t WHERE rowid % 5 = 0")
+        db.execute("UPDATE t SET note = note || 'moved' WHERE rowid % 3 = 0")
+    fields = {
+        "note": text("note"),
+        "ns": integer("time", scale=1000),
+        "fraction": Field(Kind.FRACTION, ("time",)),
+    }
+    with closing(Database(path, Notes(), tmp_path)) as db:
+        by_sqlite = as_rows(batch.values() for batch in db.scan("t", fields, "WHERE true"))
+    wanted = (
+        Wanted(0, Encoding.TEXT),
+        Wanted(1, Encoding.INTEGER, 1000),
+        Wanted(1, Encoding.FRACTION),
+    )
+    assert len(by_sqlite) == 1600
+    assert as_rows(decode_table(StoredTable(path, 2, 2 + padding), wanted)) == by_sqlite
+
+
+@pytest.mark.parametrize(("odd", "expected"), [("12", "12"), ("1.5", "1.5"), ("x'41'", "A")])
+def test_a_number_or_a_blob_among_texts_is_read_as_text(tmp_path, odd, expected):
+    write(tmp_path / "a.db", afterwards=f"UPDATE t SET note = {odd} {LAST}")
+    with closing(Database(tmp_path / "a.db", Notes(), tmp_path)) as db:
+        notes = as_rows(batch.values() for batch in db.scan("t", {"note": text("note")}))
+        assert notes == [*db.rows("SELECT note FROM t")[:-1], (expected,)]
 
 
 LAST = "WHERE id = (SELECT max(id) FROM t)"
@@ -82,7 +124,6 @@ LAST = "WHERE id = (SELECT max(id) FROM t)"
     "oddity",
     [
         f"UPDATE t SET note = printf('%.2000c', 'x') {LAST}",
-        f"UPDATE t SET note = printf('%.70c', 'x') {LAST}",
         f"UPDATE t SET id = -5 {LAST}",
         f"UPDATE t SET instant = '12' {LAST}",
         f"UPDATE t SET instant = NULL {LAST}",
@@ -98,7 +139,7 @@ def test_a_scan_goes_on_where_the_decoder_gives_up(tmp_path, oddity):
     with pytest.raises(UnusualPagesError):
         with closing(Database(tmp_path / "a.db", Notes(), tmp_path)) as db:
             table = StoredTable(db.path, db.root_page("t"), len(db.columns("t")))
-        list(decode_table(table, [(table.width - 1, Encoding.INSTANT_AS_TEXT)]))
+        list(decode_table(table, [Wanted(table.width - 1, Encoding.INSTANT_AS_TEXT)]))
     assert scan(tmp_path / "a.db") == expected
 
 
