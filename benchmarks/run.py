@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [SECTION...] [--work DIR] [--repeats N]
 
-All sections take about an hour on two cores, most of it for `history`, and 15 GB of disk.
+All sections take about an hour on two cores, most of it for `history`, and 30 GB of disk.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from dask_cluster import dask_cluster
 from large_cluster import SLOW_RANK, SLOWDOWN
 from loads import Loads, megabytes
 from measure import Usage, measure, median_of
@@ -140,6 +141,14 @@ class Bench:
         long = self.first_ingest(self.loads.scaled(1, 2000), "--memory", "1GB", repeats=1)
         name = "Largest process, one rank of 2,000 steps, `--memory 1GB`"
         yield name, f"{long.largest_mb / 1000:.2f} GB", f"{long.seconds:.1f} s"
+        for name, load in (
+            ("578 MB of unused strings", self.loads.long_strings(are_used=False)),
+            ("578 MB of shapes", self.loads.long_strings(are_used=True)),
+            ("a `communication.json` of 400 MB", self.loads.long_communication()),
+        ):
+            usage = self.first_ingest(load, "--memory", "512MB", repeats=1)
+            largest, time_taken = f"{usage.largest_mb:.0f} MB", f"{usage.seconds:.1f} s"
+            yield f"Largest process, {name}, `--memory 512MB`", largest, time_taken
         deep = self.loads.scaled(8, 200)
         self.first_ingest(deep)
         ours, source = megabytes(self.warehouse(deep)), megabytes(deep)
@@ -206,6 +215,8 @@ class Bench:
         with local_server(listen("127.0.0.1", 0), self.work / "prefect", lambda: False) as server:
             flow = self.first_ingest(deep, "--prefect", **server.client_environment)
         yield ratio("As a Prefect flow / without, deep", flow, self.first_ingest(deep))
+
+    def forms(self) -> Iterator[Row]:
         for name, load in (
             ("Text form with traces, 8 ranks", self.loads.text()),
             ("msprof `sqlite/`, a million tasks", self.loads.msprof()),
@@ -213,6 +224,26 @@ class Bench:
             usage = self.first_ingest(load, repeats=1)
             detail = f"{megabytes(load):.0f} MB in; largest process {usage.largest_mb:.0f} MB"
             yield name, f"{usage.seconds:.1f} s", detail
+        many = self.first_ingest(self.loads.jobs(100, 2, 1), repeats=1)
+        yield (
+            "CPU time a job, 100 small jobs",
+            f"{many.cpu_seconds / 100:.2f} s",
+            f"{many.seconds:.1f} s in all",
+        )
+
+    def dask(self) -> Iterator[Row]:
+        with dask_cluster(4, self.work / "dask") as address:
+            for name, size in (("deep", (8, 200)), ("wide", (256, 5))):
+                load = self.loads.scaled(*size)
+                on_dask = self.first_ingest(load, "--dask", address)
+                local = self.first_ingest(load, "--workers", "4")
+                yield ratio(f"Four Dask workers / four local ones, {name}", on_dask, local)
+
+    def ranks(self) -> Iterator[Row]:
+        for count in (2560, 10_000):
+            usage = self.first_ingest(self.loads.scaled(count, 1), repeats=1)
+            largest = f"largest process {usage.largest_mb:.0f} MB"
+            yield f"One step, {count:,} ranks", f"{usage.seconds:.0f} s", largest
 
 
 def ratio(name: str, one: Usage, other: Usage) -> Row:
@@ -258,6 +289,9 @@ def main() -> None:
         "query",
         "history",
         "other",
+        "forms",
+        "dask",
+        "ranks",
     )
     parser = argparse.ArgumentParser(description="Measure rankhouse against its peers.")
     parser.add_argument("sections", nargs="*", help=f"some of {', '.join(sections)}")

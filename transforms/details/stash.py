@@ -1,20 +1,15 @@
 """Wide rows that wait on disk, to be picked by their ids."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from rankhouse.schemas.counters import COUNTERS
 from rankhouse.transforms.engine.arrays import Rows, taken
 
 _BATCH_ROWS = 2**16
-_HELD_ROW_GROUPS = 6
 
 
 class Stash:
@@ -60,22 +55,3 @@ def stash_query(rows: duckdb.DuckDBPyRelation, id_column: str, path: Path) -> St
             ids.append(batch[id_column].to_numpy().copy())
             file.write_batch(batch)
     return Stash(ids, lambda number: pa.ipc.open_file(pa.memory_map(str(path))).get_batch(number))
-
-
-def stash_counters(path: Path, captures: pa.Array) -> Stash:
-    """Read `_kernel_counters` in place, as its rows are picked in about the order of the file.
-
-    A row's id is that of `_linked_executions`. `captures` are in the order of their numbers.
-    """
-    file, ids = pq.ParquetFile(pa.OSFile(str(path))), []
-    for number in range(file.num_row_groups):
-        keys = file.read_row_group(number, ["capture", "seq"], use_threads=False)
-        capture = pc.index_in(keys["capture"], captures).fill_null(-1).to_numpy().astype(np.int64)
-        ids.append((capture << 40) + keys["seq"].to_numpy())
-
-    @lru_cache(_HELD_ROW_GROUPS)
-    def read(number: int) -> pa.RecordBatch:
-        rows = file.read_row_group(number, [each.name for each in COUNTERS], use_threads=False)
-        return pa.concat_batches(rows.to_batches())
-
-    return Stash(ids, read)

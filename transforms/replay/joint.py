@@ -25,14 +25,22 @@ class JointPrices:
         self._totals: Counter[frozenset[str]] = Counter()
 
     def add(
-        self, model: Model, fixes: Sequence[Fix], is_trusted: Rows, promise_ns: Mapping[str, int]
+        self,
+        model: Model,
+        fixes: Sequence[Fix],
+        is_trusted: Rows,
+        totals: Mapping[str, Mapping[str, int]],
     ) -> None:
-        """`promise_ns` has what each fix may give back in these steps."""
+        """`totals` has what each fix gives back alone and later, up to and with these steps."""
         if self._sets is None:
             observed_ns = model.nodes.timelines["observed_ns"]
             by_step = observed_ns[np.unique(model.nodes.step_of, return_index=True)[1]]
+            promise_ns = {n: max(own["saving_ns"], own["later_ns"]) for n, own in totals.items()}
             self._sets = _sets_worth_trying(promise_ns, by_step[is_trusted].sum())
         for names in self._sets:
+            if len(names) == 1:
+                self._totals[names] = totals[min(names)]["saving_ns"]
+                continue
             chosen = [fix for fix in fixes if fix.name in names]
             whole = [fix for fix in chosen if fix.share == 1]
             # A fix that gives back only a share of its scenario adds that share to the others.

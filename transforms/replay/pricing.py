@@ -61,8 +61,7 @@ class Prices:
                 {"fix": fix.name, "step": step, "saving_ns": round(fix.share * int(ns))}
                 for step, ns in zip(steps, by_step[frozenset([fix.name])], strict=True)
             ]
-        promise_ns = {n: max(own["saving_ns"], own["later_ns"]) for n, own in self._totals.items()}
-        self.joint.add(model, fixes, is_trusted, promise_ns)
+        self.joint.add(model, fixes, is_trusted, self._totals)
 
     def rows(self) -> Iterator[dict[str, object]]:
         """Yield the rows of `_savings`, for the mean step."""

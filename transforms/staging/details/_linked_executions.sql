@@ -1,5 +1,5 @@
 -- One row per execution, with its launch and its place in the model. kernel_details sorts these
--- rows, and only then attaches the wide columns: by `description` and by `counters_id`.
+-- rows, and only then attaches the wide columns: by `description` and by `counter_seq`.
 CREATE VIEW _linked_executions AS
 WITH launches AS (
     SELECT capture, connection_id, min(start_ns) AS launch_ns
@@ -41,8 +41,7 @@ by_description AS (
 )
 
 SELECT
-    capture_number, description,
-    (capture_number::BIGINT << 40) + counter_seq AS counters_id,
+    capture_number, description, counter_seq,
     coalesce(kernel_seq, op_id) AS seq,
     start_ns, end_ns, duration_ns, stream_id, task_id, context_id, model_id, op_id, task_key,
     connection_id, launch_ns, step, iteration_id, described_iteration, has_steps,
