@@ -5,6 +5,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from importlib import import_module
 from pathlib import Path
 
+import pyarrow as pa
+
 from rankhouse.schemas import TABLES
 from rankhouse.transforms.engine.advisor import apply_rules
 from rankhouse.transforms.engine.definitions import ROOT, definitions, inputs_of, is_stored
@@ -110,3 +112,4 @@ def _compute(session: Session, paths: Mapping[str, Path]) -> None:
         if definition.makes == (name,):
             parts = ((name, part) for part in parts)
         store_parts(session, parts, paths, getattr(module, "IN_ORDER", ()))
+        pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own
