@@ -83,6 +83,8 @@ class Phases:
             if len(group := groups[position]) == 1:
                 yield group[0], result
             elif isinstance(result, Exception):
+                label = work[position].label
+                self.retried.append(f"{label} was tried again, one job at a time: {result}")
                 one_by_one += [[item] for item in group]
             else:
                 yield from zip(group, result, strict=True)

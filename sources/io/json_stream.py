@@ -48,7 +48,7 @@ def _walk(window: "_Window", keys: Keys, depth: int) -> Iterator[tuple[Keys, Any
             raise window.fault("Expecting ':' delimiter")
         if len(keys) + 1 < depth:
             if hash(key) in seen:
-                raise ambiguity(key)
+                raise ValueError(f"one object has the key {key[:60]!r} twice")
             seen[hash(key)] = 0
             yield from _walk(window, (*keys, key), depth)
         else:

@@ -14,6 +14,7 @@ from rankhouse.sources.ascend.unified import strings
 from rankhouse.synthetic import write_cluster
 from rankhouse.transforms.capture import kernel_details
 from rankhouse.transforms.details import stash
+from rankhouse.transforms.engine.definitions import built_in_rules
 
 
 class Recording(InProcess):
@@ -66,8 +67,19 @@ def test_a_job_that_breaks_a_shared_pass_fails_alone(two_jobs, warehouse):
         if work.label == "summarise b":
             raise WorkError("a bug")
 
-    assert [each.job for each in load(two_jobs, warehouse, before_work=fail_for_b).failed] == ["b"]
+    result = load(two_jobs, warehouse, before_work=fail_for_b)
+    assert [each.job for each in result.failed] == ["b"]
+    assert result.retried == ("summarise a, with 1 more was tried again, one job at a time: a bug",)
     assert rows(warehouse, "SELECT job, run FROM runs") == [("a", 1)]
+
+
+def test_a_rule_that_fails_on_one_job_is_reported_for_that_job_alone(
+    two_jobs, warehouse, monkeypatch
+):
+    fails_on_b = "SELECT capture, error('no') AS evidence FROM _captures WHERE job = 'b'"
+    monkeypatch.setitem(built_in_rules(), "dynamic_shape", fails_on_b)
+    load(two_jobs, warehouse)
+    assert rows(warehouse, "SELECT job, path FROM problems") == [("b", "dynamic_shape.sql")]
 
 
 def test_a_users_rule_sees_the_runs_of_one_job_with_their_true_numbers(two_jobs, tmp_path):

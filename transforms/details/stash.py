@@ -24,7 +24,10 @@ class Stash:
         self._sorted_ids = all_ids[self._order]
 
     def pick(self, ids: pa.Array) -> dict[str, pa.Array]:
-        """Return the row of each id, without the columns that are all NULL. An id may be NULL."""
+        """Return the row of each id, without the columns that are all NULL.
+
+        An id is NULL, or that of exactly one row.
+        """
         if ids.null_count == len(ids):
             return {}
         distinct = ids.dictionary_encode()

@@ -14,25 +14,24 @@ from rankhouse.sources.io.parquet import TableWriter, conformed
 from rankhouse.transforms.engine.arrays import taken
 from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.engine.sharing import RUN_BITS, job_of_run
-from rankhouse.transforms.engine.sql_text import cast, copy_to_parquet, file_list, literal
+from rankhouse.transforms.engine.sql_text import cast, copy_to_parquet, file_list
 
 CAPTURE_ORDER = "_capture_order"
 
 
 def store_query(session: Session, table: Table, rows: str, path: Path) -> None:
-    """Write a query's rows. Without any, this leaves no file."""
-    added = "'job', 'rank', 'capture_number'" if table.grain is Grain.CAPTURE else "'job'"
-    own = f"COLUMNS(lambda name: name NOT IN ({added})) FROM (\n{rows}\n)"
+    """Write a query's rows. Without any, this leaves no file.
+
+    They name their capture, run or job, as the table's grain says.
+    """
     if table.grain is Grain.CAPTURE:
-        source, order = f"(SELECT {own}) JOIN {CAPTURE_ORDER} USING (capture)", ["capture_number"]
+        own = f"SELECT COLUMNS(lambda name: name NOT IN ('job', 'rank')) FROM (\n{rows}\n)"
+        source, order = f"({own}) JOIN {CAPTURE_ORDER} USING (capture)", ["capture_number"]
     elif table.grain is Grain.RUN:
-        job = job_of_run(session.jobs) if session.is_shared else literal(session.jobs[0])
-        source, order = f"(SELECT {job} AS job, {own})", ["run"]
-    elif session.is_shared:
-        jobs = f"(SELECT job, capture FROM {CAPTURE_ORDER})"
-        source, order = f"(SELECT {own}) JOIN {jobs} USING (capture)", ["job"]
+        own = f"COLUMNS(lambda name: name != 'job') FROM (\n{rows}\n)"
+        source, order = f"(SELECT {job_of_run(session.jobs)} AS job, {own})", ["run"]
     else:
-        source, order = f"(SELECT {literal(session.jobs[0])} AS job, {own})", []
+        source, order = f"(\n{rows}\n)", ["job"]
     keys = ", ".join(f'"{name}"' for name in [*order, *table.key])
     in_order = f"SELECT {cast(table.stored_columns)} FROM {source} ORDER BY {keys}"
     if session.execute(copy_to_parquet(table, in_order, path)).fetchall() == [(0,)]:

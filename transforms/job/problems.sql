@@ -22,21 +22,21 @@ WITH doubts AS (
 ),
 
 broken_rules AS (
-    SELECT rule, reason FROM _capture_rule_results WHERE broken
+    SELECT job, rule, reason FROM _capture_rule_results WHERE broken
     UNION
-    SELECT rule, reason FROM _run_rule_results WHERE broken
+    SELECT job, rule, reason FROM _run_rule_results WHERE broken
 )
 
-SELECT rank, capture, path, severity, message FROM _read_problems
+SELECT job, rank, capture, path, severity, message FROM _read_problems
 
 UNION ALL
 
-SELECT rank, capture, path, 'warning', message
+SELECT job, rank, capture, path, 'warning', message
 FROM doubts
 JOIN _captures USING (capture)
 ANTI JOIN _read_problems USING (capture, message)  -- older manifests hold one of the doubts too
 
 UNION ALL
 
-SELECT NULL, NULL, rule || '.sql', 'warning', format('rule {} is skipped: {}', rule, reason)
+SELECT job, NULL, NULL, rule || '.sql', 'warning', format('rule {} is skipped: {}', rule, reason)
 FROM broken_rules

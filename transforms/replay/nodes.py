@@ -22,11 +22,11 @@ _NODE_COLUMNS = {
     "launch": f"coalesce(launch_ns, {_UNKNOWN_NS})",
     "synchronized": f"coalesce(synchronized_ns, {_UNKNOWN_NS})",
     "stream": "stream",
-    "label": "hash(name)",
+    "label": "label",
     "is_op": "is_op",
 }
 _OP_COLUMNS = {
-    "role": "hash(role)",
+    "role": "role_key",
     "is_fused": "is_fused",
     "is_p2p": "is_p2p",
     "joins_stages": "joins_stages",

@@ -58,12 +58,12 @@ indexed AS (
 
 SELECT
     run,
-    hash(group_hash) AS group_key,
+    _text_hash(group_hash) AS group_key,
     rank, op_id, start_ns, end_ns, members, is_p2p, direction, channel,
     if(has_indices, name_index, row_number() OVER (
         PARTITION BY run, group_hash, rank, channel ORDER BY start_ns, op_id
     ) - 1) AS place,
-    hash(if(is_p2p, NULL, op_type)) AS op_type,
+    _text_hash(if(is_p2p, NULL, op_type)) AS op_type,
     coalesce(position, -1) AS position,
     coalesce(peer_rank, -1) AS peer_rank,
     coalesce(_is_rooted(op_type), false) AS is_rooted,

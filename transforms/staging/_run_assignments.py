@@ -19,6 +19,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from rankhouse.transforms.engine.session import Session
 from rankhouse.transforms.engine.sharing import RUN_BITS
 
 _SKEW_OF_UNKNOWN_HOSTS_NS = 60 * 10**9
@@ -101,14 +102,14 @@ class _Run:
         )
 
 
-def compute(_run_evidence: duckdb.DuckDBPyRelation) -> Iterator[pa.Table]:
+def compute(session: Session, _run_evidence: duckdb.DuckDBPyRelation) -> Iterator[pa.Table]:
     by_job = defaultdict(list)
     for row in _run_evidence.to_arrow_table().to_pylist():
         by_job[row["job"]].append(row)
     yield pa.Table.from_pylist(
         [
             row | {"run": row["run"] + (position << RUN_BITS)}
-            for position, job in enumerate(sorted(by_job))
+            for position, job in enumerate(session.jobs)
             for row in _assignments(by_job[job])
         ]
     )

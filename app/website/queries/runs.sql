@@ -2,14 +2,14 @@
 WITH digests AS (
     SELECT job, run, sum(digest) AS digest
     FROM (
-        SELECT job, run, hash(own) AS digest FROM (SELECT * EXCLUDE (step_change) FROM runs) AS own
-        UNION ALL SELECT job, run, hash(own) FROM captures AS own
-        UNION ALL SELECT job, run, hash(own) FROM findings AS own
-        UNION ALL SELECT job, run, hash(own) FROM checks AS own
-        UNION ALL SELECT job, run, hash(own) FROM problems AS own
-        UNION ALL SELECT job, run, hash(own) FROM verdicts AS own
-        UNION ALL SELECT job, run, hash(own) FROM kernel_statistics AS own
-        UNION ALL SELECT job, run, hash(own) FROM best_fixes AS own
+        SELECT job, run, md5_number_lower(own::VARCHAR) AS digest FROM (SELECT * EXCLUDE (step_change) FROM runs) AS own
+        UNION ALL SELECT job, run, md5_number_lower(own::VARCHAR) FROM captures AS own
+        UNION ALL SELECT job, run, md5_number_lower(own::VARCHAR) FROM findings AS own
+        UNION ALL SELECT job, run, md5_number_lower(own::VARCHAR) FROM checks AS own
+        UNION ALL SELECT job, run, md5_number_lower(own::VARCHAR) FROM problems AS own
+        UNION ALL SELECT job, run, md5_number_lower(own::VARCHAR) FROM verdicts AS own
+        UNION ALL SELECT job, run, md5_number_lower(own::VARCHAR) FROM kernel_statistics AS own
+        UNION ALL SELECT job, run, md5_number_lower(own::VARCHAR) FROM best_fixes AS own
     )
     GROUP BY ALL
 ),

@@ -12,7 +12,7 @@ WITH extracted AS (
     SELECT
         row_number() OVER () AS event_id,
         * EXCLUDE (args, ts, dur),
-        try_cast(trim(ts::VARCHAR, '"') AS DECIMAL(22, 3)) AS start_us,
+        try_cast(ts ->> '$' AS DECIMAL(22, 3)) AS start_us,
         try_cast(dur AS DOUBLE) AS length_us,
         NOT starts_with(ts::VARCHAR, '"') AS ts_is_number,
         from_json(args, '{

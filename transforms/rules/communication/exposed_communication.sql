@@ -23,7 +23,7 @@ roles AS (
     SELECT exposed.*, steps, step_ns, is_worthwhile, coalesce(saving_ns, estimate_ns / steps) AS role_ns
     FROM exposed
     JOIN _worthwhile('exposed_communication', 0.03) USING (run)
-    LEFT JOIN _savings ON exposed.run = _savings.run AND fix = 'role ' || hash(role)
+    LEFT JOIN _savings ON exposed.run = _savings.run AND fix = 'role ' || _text_hash(role)
     WHERE steps > 0
     QUALIFY 20 * role_ns >= max(role_ns) OVER (PARTITION BY exposed.run)
 )

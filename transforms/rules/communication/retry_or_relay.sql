@@ -8,7 +8,7 @@
 WITH ops AS (
     SELECT
         capture, name, start_ns, end_ns, duration_ns, retry, relay,
-        hash(op_type, group_hash, size_bytes) AS likeness,
+        hash(_text_hash(op_type), _text_hash(group_hash), size_bytes) AS likeness,
         coalesce(retry OR relay, false) AS is_troubled
     FROM communication_ops
 ),

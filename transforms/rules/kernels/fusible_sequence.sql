@@ -11,7 +11,7 @@ WITH kernels AS (
         capture, step, kernel_id, start_ns, duration_ns, module, source_line,
         coalesce(idle_ns, 0) AS gap_ns,
         coalesce(op_type, name) AS label,
-        hash(name, input_shapes) AS signature,
+        hash(_text_hash(name), _text_hash(input_shapes)) AS signature,
         coalesce(aic_total_time_ns, 0) AS cube_ns,
         coalesce(aic_mte2_time_ns + aic_fixpipe_time_ns + aiv_mte2_time_ns + aiv_mte3_time_ns, 0)
             AS transfer_ns

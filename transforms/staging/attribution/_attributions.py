@@ -23,8 +23,8 @@ def compute(
     _stack_lines: duckdb.DuckDBPyRelation,
     _host_events: duckdb.DuckDBPyRelation,
 ) -> Iterator[tuple[str, pa.Table]]:
-    texts = _call_kinds.select("name").union(_stack_lines.select("source_line")).distinct()
-    known = texts.select("hash(name) AS key, name").to_arrow_table()
+    lines = _stack_lines.select("line_key, source_line")
+    known = _call_kinds.select("name_key AS key, name").union(lines).distinct().to_arrow_table()
 
     def text_of(hashes: Rows) -> pa.Array:
         distinct = pa.array(hashes).dictionary_encode()

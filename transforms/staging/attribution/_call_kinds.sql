@@ -3,6 +3,7 @@
 CREATE TABLE _call_kinds AS
 SELECT
     kind, name,
+    _text_hash(name) AS name_key,
     kind = 'trace' AND starts_with(name, 'nn.Module: ') AS is_module,
     kind = 'trace' AND _is_users_frame(name) AS is_frame,
     kind = 'op' AND regexp_matches(name, '^(autograd::engine::.*)?[\w:]*Backward') AND NOT starts_with(name, 'acl')

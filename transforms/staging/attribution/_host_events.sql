@@ -6,9 +6,9 @@ SELECT
     start_ns, end_ns,
     false AS is_point,
     -1 AS connection_id,
-    hash(name) AS name,
+    name_key AS name,
     coalesce(sequence_number, -1) AS sequence_number,
-    if(source_line IS NULL, 0, hash(source_line)) AS stack_line,
+    coalesce(line_key, 0) AS stack_line,
     is_module, is_frame,
     is_backward AND NOT (starts_with(name, 'autograd::') AND sequence_number IS NULL) AS is_backward,
     is_torch_op, is_optimizer, may_be_range

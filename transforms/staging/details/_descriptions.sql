@@ -6,15 +6,14 @@ SELECT * EXCLUDE (capture, signature, is_twin) REPLACE (
     if(is_twin OR kind = 'communication', 'COMMUNICATION', task_type) AS task_type,
     if(is_twin OR kind != 'compute', 'communication', op_class) AS op_class
 )
-FROM (SELECT *, _is_twin(name, task_type) AS is_twin FROM _distinct_kernels)
+FROM _distinct_kernels
 
 UNION ALL BY NAME
 
 SELECT
-    hash(name, op_type) AS description,
-    name,
+    description, name,
     type_in_name(coalesce(op_type, name)) AS op_type,
     'communication' AS kind,
     'COMMUNICATION' AS task_type,
     'communication' AS op_class
-FROM (SELECT DISTINCT name, op_type FROM _communication_ops)
+FROM _distinct_ops

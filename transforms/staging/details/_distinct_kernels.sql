@@ -1,4 +1,4 @@
--- One row per distinct description of a kernel, with its class.
+-- One row per distinct description of a kernel, with its class and a number that stands for it.
 -- A GPU kernel's op type may be a custom op, which launches kernels of several classes. Its name
 -- then tells. A convolution runs as a matrix product, but is not counted as one on Ascend either.
 CREATE TABLE _distinct_kernels AS
@@ -23,7 +23,11 @@ classes AS (
     FROM (SELECT DISTINCT op_type, name, task_type FROM kernels)
 )
 
-SELECT kernel.*, op_class, _signature(kernel) AS signature, _description(kernel) AS description
+SELECT
+    kernel.*, op_class,
+    _is_twin(kernel.name, kernel.task_type) AS is_twin,
+    _signature(kernel) AS signature,
+    row_number() OVER () AS description
 FROM kernels AS kernel
 JOIN classes
     ON kernel.op_type IS NOT DISTINCT FROM classes.op_type

@@ -1,25 +1,21 @@
 -- One row per execution of a kernel or communication op, with the key of its description.
+-- Its rowid identifies it.
 -- A replayed graph repeats its task ids. Its executions pair with their descriptions in order if
 -- there are equally many of each. Otherwise the last description serves for all.
 CREATE TABLE _executions AS
-WITH described AS NOT MATERIALIZED (
+WITH descriptions AS (
     SELECT
         capture, task_key,
         seq AS kernel_seq,
-        _description(kernel) AS description,
-        counter_key, kind, model_id, iteration_id,
-        _is_twin(name, task_type) AS is_twin
-    FROM _kernels AS kernel
+        description, counter_key, kind, model_id, iteration_id, is_twin,
+        coalesce(later, 0) AS later  -- how many descriptions of the same task follow
+    FROM _described_kernels
+    LEFT JOIN (
+        SELECT capture, task_key, seq, row_number() OVER (PARTITION BY capture, task_key ORDER BY seq DESC) - 1 AS later
+        FROM _kernels
+        SEMI JOIN _redescribed_tasks USING (capture, task_key)
+    ) USING (capture, task_key, seq)
     WHERE task_key IS NOT NULL
-),
-
--- `later` counts the descriptions of the same task that follow.
-descriptions AS (
-    SELECT *, 0 AS later FROM described ANTI JOIN _redescribed_tasks USING (capture, task_key)
-    UNION ALL
-    SELECT *, row_number() OVER (PARTITION BY capture, task_key ORDER BY kernel_seq DESC) - 1
-    FROM described
-    SEMI JOIN _redescribed_tasks USING (capture, task_key)
 ),
 
 ran AS NOT MATERIALIZED (
@@ -54,28 +50,28 @@ recorded AS (
         kernel_seq, description, counter_key, kind, is_twin
     FROM executions
     JOIN descriptions USING (capture, task_key, later)
-    WHERE kind != 'label'
 
     UNION ALL BY NAME
 
     SELECT
         capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, stream_id, task_id,
         context_id, model_id, iteration_id, connection_id, step, seq AS kernel_seq, counter_key,
-        kind, _is_twin(name, task_type) AS is_twin, _description(kernel) AS description
-    FROM _kernels AS kernel
-    WHERE task_key IS NULL AND kind != 'label'
+        kind, is_twin, description
+    FROM _described_kernels
+    WHERE task_key IS NULL
 
     UNION ALL BY NAME
 
     SELECT
         capture, start_ns, start_ns + duration_ns AS end_ns, duration_ns, connection_id,
         coalesce(model_id, model_of_tasks) AS model_id,
-        step, seq AS op_id, 'communication' AS kind, _is_twin(name, NULL) AS is_twin,
-        hash(name, op_type) AS description,
+        step, seq AS op_id, 'communication' AS kind, _is_twin(op.name, NULL) AS is_twin, description,
         -- Only a numbered name shows a repeat. On a GPU, one launch of a graph starts many ops.
-        count(connection_id) OVER (PARTITION BY capture, connection_id, name) > 1
-            AND group_in_name(name) IS NOT NULL AS is_replay
-    FROM _communication_ops
+        count(connection_id) OVER (PARTITION BY capture, connection_id, op.name) > 1
+            AND group_in_name(op.name) IS NOT NULL AS is_replay
+    FROM _communication_ops AS op
+    JOIN _distinct_ops AS known
+        ON op.name IS NOT DISTINCT FROM known.name AND op.op_type IS NOT DISTINCT FROM known.op_type
     LEFT JOIN (
         SELECT capture, connection_id, max(model_id) AS model_of_tasks
         FROM tasks

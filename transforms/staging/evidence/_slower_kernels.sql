@@ -7,7 +7,8 @@ WITH wanted AS (
 
 kernels AS NOT MATERIALIZED (
     SELECT run, capture, step, name, start_ns, duration_ns,
-        hash(coalesce(op_type, name), input_shapes, CASE WHEN input_shapes IS NULL THEN stage END) AS signature
+        hash(_text_hash(coalesce(op_type, name)), _text_hash(input_shapes), if(input_shapes IS NULL, stage, NULL))
+            AS signature
     FROM kernel_details
     JOIN (
         SELECT capture, run, stage

@@ -1,8 +1,7 @@
 -- An aggregate: where in the model the longest of some kernels is, for a rule's evidence.
 CREATE MACRO as_longest_place(module, source_line, duration_ns) AS coalesce(
     ' (the longest' || nullif(as_place(
-        arg_max_null(module, _untied(duration_ns, module, source_line)),
-        arg_max_null(source_line, _untied(duration_ns, module, source_line))
+        arg_max_null(module, (duration_ns, module)), arg_max_null(source_line, (duration_ns, module))
     ), '') || ')',
     ''
 )

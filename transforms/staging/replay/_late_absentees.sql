@@ -17,7 +17,7 @@ unseen_waits AS (
         USING (run, last_rank)
     LEFT JOIN (SELECT capture, op_id, excess_ns FROM _slow_link_excess) USING (capture, op_id)
     WHERE rank != last_rank AND (_role_kind(role) IS NOT NULL OR run NOT IN (FROM pipelines))
-    GROUP BY run, group_hash, last_rank, coalesce(collective_id, hash(capture, op_id))
+    GROUP BY run, group_hash, last_rank, coalesce(collective_id, hash(rank, op_id))
 ),
 
 -- Several groups may wait side by side for ranks that nothing names.

@@ -20,7 +20,7 @@ loads AS (
     SELECT
         _rank_steps.* REPLACE (idle_ns - coalesce(stray_ns, 0) AS idle_ns), stage,
         coalesce(stray_ns, 0)::BIGINT AS stray_ns,
-        if(coalesce(host_id, host) IS NULL, 0, hash(coalesce(host_id, host))) AS host,
+        if(coalesce(host_id, host) IS NULL, 0, _text_hash(coalesce(host_id, host))) AS host,
         coalesce(slowdown, 1) AS slowdown,
         computing_ns - fused_ns - coalesce(expert_ns, 0) AS own_ns
     FROM _rank_steps

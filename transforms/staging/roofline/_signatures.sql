@@ -2,7 +2,6 @@
 CREATE TABLE _signatures AS
 SELECT
     *,
-    _signature(kernel) AS signature,
     _op_family(op_type) AS family,
     parse_shapes(input_shapes) AS inputs,
     parse_shapes(output_shapes) AS outputs,
@@ -10,8 +9,8 @@ SELECT
     string_split(input_formats, ';') AS formats
 FROM (
     SELECT DISTINCT
-        capture, op_type, input_shapes, input_data_types, input_formats,
+        signature, capture, op_type, input_shapes, input_data_types, input_formats,
         output_shapes, output_data_types, output_formats
     FROM _distinct_kernels
     WHERE input_shapes IS NOT NULL AND kind = 'compute'
-) AS kernel
+)

@@ -14,17 +14,17 @@ _NAMED = 1  # the precedence of what the user named
 
 
 def compute(
-    _captures: duckdb.DuckDBPyRelation,
+    _capture_order: duckdb.DuckDBPyRelation,
     _unmarked_work: duckdb.DuckDBPyRelation,
     _step_openers: duckdb.DuckDBPyRelation,
 ) -> Iterator[pa.Table]:
-    captures = dict(_captures.select("hash(capture), capture").fetchall())
+    captures = dict(_capture_order.select("capture_number, capture").fetchall())
     openers = {
-        int(own["capture_key"][0]): own
-        for own in groups_of(_step_openers, ["capture_key"], ["start_ns"])
+        int(own["capture_number"][0]): own
+        for own in groups_of(_step_openers, ["capture_number"], ["start_ns"])
     }
-    for work in groups_of(_unmarked_work, ["capture_key"], ["start_ns", "end_ns", "name"]):
-        key, opened_by = int(work["capture_key"][0]), None
+    for work in groups_of(_unmarked_work, ["capture_number"], ["start_ns", "end_ns", "name"]):
+        key, opened_by = int(work["capture_number"][0]), None
         ranges = openers.get(key)
         is_named = ranges is not None and ranges["precedence"][0] == _NAMED
         if ranges is not None and (is_named or not work["is_marker"].any()):

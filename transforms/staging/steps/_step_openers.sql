@@ -10,7 +10,7 @@ WITH ranges AS (
 )
 
 SELECT DISTINCT
-    hash(capture) AS capture_key,
+    capture_number,
     start_ns,
     CASE
         WHEN name = getvariable('step_marker')::VARCHAR THEN 1
@@ -20,5 +20,6 @@ SELECT DISTINCT
     regexp_matches(name, 'context_[1-9]') AS prefills,
     regexp_matches(name, 'generation_[1-9]') AS decodes
 FROM ranges
+JOIN _capture_order USING (capture)
 WHERE precedence IS NOT NULL
 QUALIFY precedence = min(precedence) OVER (PARTITION BY capture)

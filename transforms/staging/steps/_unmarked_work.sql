@@ -25,11 +25,11 @@ launches AS (
 )
 
 SELECT
-    hash(capture) AS capture_key,
+    capture_number,
     start_ns, end_ns,
     -- The launch that a graph was recorded from says nothing of when it is replayed.
     coalesce(CASE WHEN model_id IS NULL AND is_replay IS NOT true THEN launch_ns END, start_ns) AS launch_ns,
-    hash(name) AS name,
+    _text_hash(name) AS name,
     coalesce(getvariable('step_marker')::VARCHAR IN (name, op_type), false) AS is_marker,
     coalesce(op_class = 'matmul' OR _is_convolution(op_type), false) AS is_product,
     regexp_matches(concat(op_type, ' ', name), '(?i)Apply(Adam|Momentum|Lamb)|(Fused|multi_tensor.*)(Adam|SGD|Lamb)|aten::_fused_adam')
@@ -38,6 +38,7 @@ SELECT
     coalesce(prefills, false) AS prefills,
     is_serving AND coalesce(NOT phase.prefills, model_id IS NOT NULL OR launches_graph, false) AS decodes
 FROM work
+JOIN _capture_order USING (capture)
 LEFT JOIN _attention_phases AS phase USING (capture, op_type, input_shapes)
 LEFT JOIN _graph_launches USING (capture, connection_id)
 LEFT JOIN launches USING (capture, connection_id)
