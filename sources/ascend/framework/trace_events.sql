@@ -1,5 +1,5 @@
 -- events: one row per slice, flow end, track name or sample, in the file's order.
--- Values are cast only after the scan, so that an odd one becomes NULL and cannot fail it.
+-- Values are taken as text and cast here, so that one odd value cannot fail the scan.
 CREATE OR REPLACE MACRO within(value, most) AS CASE WHEN value BETWEEN 0 AND most THEN value END;
 CREATE OR REPLACE MACRO as_count(text) AS within(try_cast(text AS BIGINT), 1::BIGINT << 56);
 CREATE OR REPLACE MACRO as_id(text) AS nullif(as_count(text), 4294967295);
@@ -16,13 +16,13 @@ WITH extracted AS (
         try_cast(dur AS DOUBLE) AS length_us,
         NOT starts_with(ts::VARCHAR, '"') AS ts_is_number,
         from_json(args, '{
-            "name": "TEXT", "connection_id": "BIGINT", "level": "TEXT", "Sequence number": "BIGINT",
-            "Input Dims": "TEXT", "Input type": "TEXT", "Task Type": "TEXT", "Physic Stream Id": "BIGINT",
-            "Stream Id": "BIGINT", "Task Id": "BIGINT", "Batch Id": "BIGINT", "Subtask Id": "BIGINT",
-            "Model Id": "BIGINT", "data_type": "TEXT", "alg_type": "TEXT", "count": "BIGINT",
-            "rank_size": "BIGINT", "relay": "TEXT", "retry": "TEXT", "src rank": "BIGINT", "dst rank": "BIGINT",
-            "size(Byte)": "BIGINT", "transport type": "TEXT", "link type": "TEXT", "MHz": "BIGINT",
-            "event_type": "TEXT", "domain": "TEXT", "Iteration ID": "BIGINT", "Call stack": "TEXT"
+            "name": "TEXT", "connection_id": "TEXT", "level": "TEXT", "Sequence number": "TEXT",
+            "Input Dims": "TEXT", "Input type": "TEXT", "Task Type": "TEXT", "Physic Stream Id": "TEXT",
+            "Stream Id": "TEXT", "Task Id": "TEXT", "Batch Id": "TEXT", "Subtask Id": "TEXT",
+            "Model Id": "TEXT", "data_type": "TEXT", "alg_type": "TEXT", "count": "TEXT", "rank_size": "TEXT",
+            "relay": "TEXT", "retry": "TEXT", "src rank": "TEXT", "dst rank": "TEXT", "size(Byte)": "TEXT",
+            "transport type": "TEXT", "link type": "TEXT", "MHz": "TEXT", "event_type": "TEXT",
+            "domain": "TEXT", "Iteration ID": "TEXT", "Call stack": "TEXT"
         }') AS arg,
         -- A struct cannot have two names that differ only in case.
         CASE WHEN contains(args, '"model id"') THEN args ->> 'model id' END AS older_model_id,
@@ -64,7 +64,7 @@ SELECT
     as_id(arg."Task Id") AS task_id,
     as_id(arg."Batch Id") AS batch_id,
     as_id(arg."Subtask Id") AS context_id,
-    as_id(coalesce(arg."Model Id", try_cast(older_model_id AS BIGINT))) AS model_id,
+    as_id(coalesce(arg."Model Id", older_model_id)) AS model_id,
     as_text(arg.data_type) AS data_type,
     as_text(arg.alg_type) AS algorithm,
     as_count(arg.count) AS element_count,
