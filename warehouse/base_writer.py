@@ -64,7 +64,6 @@ class BaseWriter:
         writers, self._writers = self._writers, {}
         for writer in writers.values():
             writer.close()
-        pa.default_memory_pool().release_unused()  # DuckDB comes next, with an allocator of its own
         return {table.name: writer.path for table, writer in writers.items()}
 
     def _owner_columns(self, length: int) -> dict[str, pa.Array]:

@@ -5,7 +5,7 @@ import shlex
 import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from rankhouse.transforms.engine.definitions import (
 from rankhouse.transforms.engine.sql_text import TableFile, cast, literal, select_files
 from rankhouse.warehouse.files import DamageError
 from rankhouse.warehouse.layout import CATALOG_FILE, STATE_FILE
-from rankhouse.warehouse.packs import select_packs
+from rankhouse.warehouse.packs import run_lookup, select_packs, with_run
 from rankhouse.warehouse.records import is_in_this_format
 from rankhouse.warehouse.state import State, is_same_folder, read_state, require_warehouse
 
@@ -47,7 +47,7 @@ def draft_catalog(path: Path) -> None:
         created.add(name)
         if table := TABLES.get(name):
             if is_stored(name):
-                statements.append(_rows_macro(table, _with_run(table, select_files(table, ()))))
+                statements.append(_rows_macro(table, with_run(table, select_files(table, ()))))
                 rows = f"FROM _rows_of_{name}(false)"
             else:
                 rows = f"SELECT {cast(table.catalog_columns)} FROM (\n{definitions()[name].text}\n)"
@@ -64,11 +64,11 @@ def draft_catalog(path: Path) -> None:
 def fill_catalog(path: Path, root: Path, state: State) -> None:
     """Point a draft's views at the files of this state. None of them is opened."""
     own_files, runs = _own_files(root, state)
-    statements = [f"CREATE MACRO _root() AS {literal(str(root))}", *_run_lookup(runs)]
+    statements = [f"CREATE MACRO _root() AS {literal(str(root))}", *run_lookup(runs)]
     for table in (table for table in PUBLIC_TABLES if is_stored(table.name)):
         selects = select_packs(root, table, state.packs, false=_FALSE)
         if files := own_files.get(table.name):
-            selects.append(_with_run(table, select_files(table, files, by_job=True, false=_FALSE)))
+            selects.append(with_run(table, select_files(table, files, by_job=True, false=_FALSE)))
         if table is PROBLEMS:
             selects += _problems_outside_tables(state)
         if selects:
@@ -147,25 +147,6 @@ def _own_files(root: Path, state: State) -> tuple[dict[str, list[TableFile]], di
         if paths:
             runs |= {each.id: each.run for each in entry.captures if each.run and each.run > 1}
     return files, runs
-
-
-def _run_lookup(runs: Mapping[str, int]) -> list[str]:
-    """Return the statements that define `_run_of(capture)`, which is 1 unless `runs` says more.
-
-    A join would shuffle the rows of a table. A capture's position in an enum finds its run without
-    one, and costs nothing in a query that does not ask for the run.
-    """
-    if not runs:
-        return []
-    return [
-        f"CREATE TYPE _capture_id AS ENUM ({', '.join(map(literal, runs))})",
-        f"CREATE OR REPLACE MACRO _run_of(capture) AS coalesce(('{list(runs.values())}'::BIGINT[])"
-        "[enum_code(try_cast(capture AS _capture_id))::BIGINT + 1], 1)",
-    ]
-
-
-def _with_run(table: Table, rows: str) -> str:
-    return f"SELECT *, _run_of(capture) AS run FROM ({rows})" if table.gains_run else rows
 
 
 def _rows_macro(table: Table, rows: str) -> str:

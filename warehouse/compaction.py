@@ -14,12 +14,11 @@ from rankhouse.transforms.engine.sql_text import cast, copy_to_parquet, select_f
 from rankhouse.warehouse.files import StoredFile, seal, sync_folders
 from rankhouse.warehouse.layout import new_pack_path, new_path
 from rankhouse.warehouse.manifest import FileSet, Job, table_files
-from rankhouse.warehouse.packs import select_packs, small_tables
+from rankhouse.warehouse.packs import run_lookup, select_packs, small_tables, with_run
 from rankhouse.warehouse.state import Pack
 
 # A query for one job decodes a whole row group, and reads the statistics of all of them.
 _PACK_ROW_GROUP_ROWS = 65_536
-_RUNS = "CREATE TABLE _runs AS SELECT unnest(?::VARCHAR[]) AS capture, unnest(?::BIGINT[]) AS run"
 
 
 @dataclass(frozen=True)
@@ -47,17 +46,19 @@ class Compactor:
         self, members: Mapping[str, int], unpacked: Sequence[Job], old_packs: Sequence[Pack]
     ) -> Pack:
         """Write a pack of these members. Those that are not `unpacked` come from the old packs."""
+        unpacked = sorted(unpacked, key=lambda job: job.name)
         repacked = [name for pack in old_packs for name in pack.jobs if name in members]
         own_files = table_files(self.root, (each for job in unpacked for each in _small_files(job)))
         queries = {}
         for table in PUBLIC_TABLES:
-            parts = list(map(_numbered, select_packs(self.root, table, old_packs, repacked)))
+            parts = select_packs(self.root, table, old_packs, repacked)
             if table.name in own_files:
-                own = _numbered(select_files(table, own_files[table.name]))
-                parts.append(f"FROM ({own}) JOIN _runs USING (capture)" if table.gains_run else own)
-            if parts:
-                rows = " UNION ALL BY NAME ".join(parts)
+                parts.append(with_run(table, select_files(table, own_files[table.name])))
+            if parts and repacked:
+                rows = " UNION ALL BY NAME ".join(map(_numbered, parts))
                 queries[table.with_stored_run()] = f"FROM ({rows}) ORDER BY job, _position"
+            elif parts:  # the jobs' own files come in order
+                queries[table.with_stored_run()] = parts[-1]
         runs = {key: job.runs[key] for job in unpacked for key in job.captures}
         files = self._write(new_pack_path(self.attempt), queries, _PACK_ROW_GROUP_ROWS, runs)
         return Pack(files, built_in_version(), dict(members))
@@ -69,13 +70,14 @@ class Compactor:
         group_rows: int | None = None,
         runs: Mapping[str, int] = {},
     ) -> dict[str, StoredFile]:
-        """Store each table that has rows. The queries may read `runs` as the table `_runs`."""
+        """Store each table that has rows. The queries may look up `runs` with `_run_of`."""
         (self.root / folder).mkdir(parents=True)
         files = {}
         try:
             with connect_bounded(self.spill, self.memory_bytes) as db:
                 db.execute("SET enable_external_file_cache = false")
-                db.execute(_RUNS, [list(runs), list(runs.values())])
+                for statement in run_lookup(runs):
+                    db.execute(statement)
                 for table, rows in queries.items():
                     path = self.root / folder / f"{table.name}.parquet"
                     query = f"SELECT {cast(table.stored_columns)} FROM ({rows})"
@@ -91,7 +93,7 @@ class Compactor:
 
 
 def _numbered(rows: str) -> str:
-    """Number the rows, so that each job's keep their order through a join and a sort."""
+    """Number the rows, so that each job's keep their order through a sort."""
     return f"SELECT *, row_number() OVER () AS _position FROM ({rows})"
 
 

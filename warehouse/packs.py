@@ -95,6 +95,25 @@ def select_packs(
     return [f"FROM ({rows}) WHERE job {test} ({', '.join(map(literal, names))})" if names else rows]
 
 
+def run_lookup(runs: Mapping[str, int]) -> list[str]:
+    """Return the statements that define `_run_of(capture)`, which is 1 unless `runs` says more.
+
+    A join would shuffle the rows of a table. A capture's position in an enum finds its run without
+    one, and costs nothing in a query that does not ask for the run.
+    """
+    if not runs:
+        return []
+    return [
+        f"CREATE TYPE _capture_id AS ENUM ({', '.join(map(literal, runs))})",
+        f"CREATE OR REPLACE MACRO _run_of(capture) AS coalesce(('{list(runs.values())}'::BIGINT[])"
+        "[enum_code(try_cast(capture AS _capture_id))::BIGINT + 1], 1)",
+    ]
+
+
+def with_run(table: Table, rows: str) -> str:
+    return f"SELECT *, _run_of(capture) AS run FROM ({rows})" if table.gains_run else rows
+
+
 def bundle(root: Path, job: Job, attempt: str) -> Job:
     """Write the job's small files into a bundle, and return the job that lists them there."""
     path, small = f"{new_path(job.name, 'tables', attempt)}.bundle", small_tables(job)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
+import pyarrow as pa
 
 from rankhouse.flows.pipeline.phases import WorkItem
 from rankhouse.schemas import TABLES
@@ -51,6 +52,7 @@ def update(
     questions: Sequence[str] = (),
 ) -> Updated:
     """Compute the tables whose fingerprint has changed, and then run the small queries."""
+    pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own
     with tempfile.TemporaryDirectory(dir=item.scratch) as scratch:
         file_sets = [each for share in shares.values() for each in (*share.batches, share.files)]
         files = table_files(item.root, file_sets)

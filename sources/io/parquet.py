@@ -12,6 +12,7 @@ from rankhouse.schemas.arrow import TEXT, arrow_schema
 from rankhouse.schemas.model import Table
 
 _ROW_GROUP_BYTES = 12 * 10**6
+_FEW_ROWS = 200
 _FILTER_COLUMNS = ("job", "rank", "capture", "run", "step", "start_ns")
 
 
@@ -43,6 +44,7 @@ class TableWriter:
         self.rows = 0
         self._waiting: list[pa.RecordBatch] = []
         self._waiting_bytes = 0
+        self._is_closing = False
         self._file: pq.ParquetWriter | None = None
         self._thread = ThreadPoolExecutor(1) if in_background else None
         self._writing: Future[None] | None = None
@@ -57,6 +59,7 @@ class TableWriter:
             self._flush(self._thread)
 
     def close(self) -> None:
+        self._is_closing = True
         try:
             self._flush(None)
         finally:
@@ -75,24 +78,30 @@ class TableWriter:
             self._write(batches)
 
     def _write(self, batches: list[pa.RecordBatch]) -> None:
-        self._file = self._file or open_parquet(self.path, batches[0].schema)
         # Parquet falls back to plain text if the dictionary changes within a row group.
-        self._file.write_table(pa.Table.from_batches(batches).unify_dictionaries())
+        rows = pa.Table.from_batches(batches).unify_dictionaries()
+        self._file = self._file or open_parquet(self.path, rows, are_all=self._is_closing)
+        self._file.write_table(rows)
 
 
-def open_parquet(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
-    types = dict(zip(schema.names, schema.types, strict=True))
+def open_parquet(path: Path, rows: pa.Table, *, are_all: bool) -> pq.ParquetWriter:
+    """Open a file for these rows, and for more of their kind unless they `are_all`."""
+    plain = {"filesystem": pa.fs.LocalFileSystem(), "store_schema": False}
+    if are_all and len(rows) <= _FEW_ROWS:  # setting up the encodings would take most of the time
+        return pq.ParquetWriter(
+            str(path), rows.schema, use_dictionary=False, write_statistics=False, **plain
+        )
+    types = dict(zip(rows.column_names, rows.schema.types, strict=True))
     # Times and ids rise in small steps, which the delta encoding stores in a byte or two.
     deltas = {name: "DELTA_BINARY_PACKED" for name, kind in types.items() if kind == pa.int64()}
     return pq.ParquetWriter(
         str(path),
-        schema,
-        filesystem=pa.fs.LocalFileSystem(),
+        rows.schema,
         compression="zstd",
         compression_level=1,
         use_dictionary=[name for name, kind in types.items() if kind in (TEXT, pa.string())],
         column_encoding=deltas,
         write_statistics=[name for name in _FILTER_COLUMNS if name in types],
         write_batch_size=2**14,
-        store_schema=False,
+        **plain,
     )

@@ -134,7 +134,10 @@ class Session:
     def create(self, name: str) -> None:
         """Create one thing whose inputs exist. Unlike `need`, this holds up no other thread."""
         if name in TABLES:
-            statement = f"CREATE VIEW {name} AS {self._rows_of(TABLES[name])}"
+            # Every query would otherwise open the small file of each job again.
+            is_copied = self.is_shared and len(self._files.get(name, ())) > 1
+            kind = "TABLE" if is_copied else "VIEW"
+            statement = f"CREATE {kind} {name} AS {self._rows_of(TABLES[name])}"
         else:
             statement = definitions()[name].text
         # DuckDB would otherwise plan each view twice: here, and in the query that reads it.
@@ -155,21 +158,13 @@ class Session:
         """Return a Parquet file with a table's rows. It may also have some of other captures."""
         self.need([table.name])
         files = self._files.get(table.name, ())
-        return files[0].path if len(files) == 1 else self._copied(table, f"FROM {table.name}")
+        if len(files) == 1:
+            return files[0].path
+        path = self.scratch / f"{table.name}.copy"
+        self.execute(copy_to_parquet(table, f"FROM {table.name}", path))
+        return path
 
     def _rows_of(self, table: Table) -> str:
-        if not is_stored(table.name):
-            return f"SELECT {cast(table.columns)} FROM (\n{definitions()[table.name].text}\n)"
-        files = self._files.get(table.name, ())
-        if self.is_shared and len(files) > 1:  # every query would open each of them again
-            files = self._files[table.name] = [
-                TableFile(self._copied(table, select_files(table, files)))
-            ]
-        return select_files(table, files)
-
-    def _copied(self, table: Table, rows: str) -> Path:
-        path = self.scratch / f"{table.name}.copy"
-        self.execute(
-            copy_to_parquet(table, f"SELECT {cast(table.stored_columns)} FROM ({rows})", path)
-        )
-        return path
+        if is_stored(table.name):
+            return select_files(table, self._files.get(table.name, ()))
+        return f"SELECT {cast(table.columns)} FROM (\n{definitions()[table.name].text}\n)"

@@ -46,7 +46,8 @@ def cut_by_job(
             stretches.values.to_pylist(), stretches.run_ends.to_pylist(), strict=True
         ):
             written[job][name] = folders[job] / path.name
-            with open_parquet(written[job][name], rows.schema) as file:
-                file.write_table(rows[first:last])
+            own = rows.slice(first, last - first)
+            with open_parquet(written[job][name], own, are_all=True) as file:
+                file.write_table(own)
             first = last
     return written

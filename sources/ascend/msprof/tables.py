@@ -1,5 +1,7 @@
 """The `sqlite/` databases of a `PROF_*` folder."""
 
+from collections.abc import Iterator, Mapping
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -30,11 +32,19 @@ _TENSORS = [
 ]
 
 
-def _of_device(db: Database, table: str, device: int | None) -> str:
-    """Return a WHERE clause only if the table has other rows, since it makes a scan much slower."""
-    others = f"WHERE device_id IS NOT {device} LIMIT 1"
-    is_shared = device is not None and db.select(table, "device_id", tail=others)
-    return f"WHERE device_id = {device}" if is_shared else ""
+def _rows_of_device(
+    db: Database, table: str, fields: Mapping[str, Field], device: int | None
+) -> Iterator[dict[str, pa.Array]]:
+    """Scan a table that devices may share. A WHERE clause would rule out the quick way to read."""
+    if device is None or "device_id" not in db.columns(table):
+        yield from db.scan(table, fields)
+        return
+    for rows in db.scan(table, {**fields, "device_id": integer("device_id")}):
+        is_own = pc.equal(rows.pop("device_id"), device)
+        if is_own.true_count == len(is_own):
+            yield rows
+        elif is_own.true_count:
+            yield {name: column.filter(is_own) for name, column in rows.items()}
 
 
 def describes(db: Database, table: str, device: int | None) -> bool:
@@ -120,7 +130,7 @@ def read_launches(db: Database, device: int | None) -> Batches:
         "kernel_name": text("kernel_name"),
         "host_counter": integer("timestamp", scale=1),
     }
-    for rows in db.scan(table, fields, _of_device(db, table, device)):
+    for rows in _rows_of_device(db, table, fields, device):
         lists = pc.replace_substring(rows["context_id"], " ", "").fill_null("")
         well_formed = pc.match_substring_regex(lists, r"^\d{1,10}(,\d{1,10})*$")
         if well_formed.false_count:
@@ -162,7 +172,7 @@ def read_kernels(
         "block_dim": integer("block_num", "block_dim"),
         "mix_block_dim": integer("mix_block_num", "mix_block_dim"),
     }
-    for rows in db.scan(table, fields, _of_device(db, table, device)):
+    for rows in _rows_of_device(db, table, fields, device):
         unrecorded = pc.equal(rows["block_dim"], 0)
         task_type = rows["task_type"].fill_null("")
         counter_key = key_of(rows, ids)
