@@ -55,9 +55,10 @@ def sync_folders(root: Path, folder: str) -> None:
         sync(root / each)
 
 
-def seal(root: Path, path: Path) -> StoredFile:
+def seal(root: Path, path: Path, *, durably: bool = True) -> StoredFile:
     """Make a file that has just been written durable, and record its size and checksum."""
-    sync(path)
+    if durably:
+        sync(path)
     return measure(root, StoredFile(str(path.relative_to(root))))
 
 

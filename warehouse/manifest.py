@@ -120,6 +120,10 @@ class Job:
     def is_bundled(self) -> bool:
         return any(file.is_bundled for each in self.file_sets for file in each.files.values())
 
+    def unbundled_files(self) -> list[str]:
+        files = (file for each in self.file_sets for file in each.files.values())
+        return [file.path for file in files if not file.is_bundled]
+
     def set_aside_captures(self) -> dict[str, Capture]:
         """Return the captures of the damaged batches as the tables show them: as failed."""
         shown = {}

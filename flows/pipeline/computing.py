@@ -111,7 +111,8 @@ def _update_files(
                 for name, file in files.items()
                 if Path(file.path).stem != name
             }
-            files |= {key: seal(item.root, path) for key, path in (written[job] | renamed).items()}
+            for name, path in (written[job] | renamed).items():
+                files[name] = seal(item.root, path, durably=not session.is_shared)
             sync(folder)
         updated[job] = replace(
             old,

@@ -20,6 +20,7 @@ from rankhouse.flows.result import CaptureResult, IngestResult, Outcome, Progres
 from rankhouse.sources.capture import Capture
 from rankhouse.sources.io.errors import is_transient
 from rankhouse.transforms.engine.settings import Settings
+from rankhouse.warehouse.files import sync
 from rankhouse.warehouse.garbage import DEFAULT_GRACE_SECONDS
 from rankhouse.warehouse.writer import Writer, open_writer
 
@@ -112,6 +113,9 @@ class Pipeline:
         state, jobs = draft.finish(), draft.rewritten_jobs()
         if jobs or state != writer.state or not writer.catalog_is_current():
             progress("publishing", 0, 1)
+            for name in self._phases.unsynced_jobs & jobs.keys():
+                for path in jobs[name].unbundled_files():
+                    sync(writer.root / path)
             writer.publish(state, jobs)
             progress("publishing", 1, 1)
         captures = [

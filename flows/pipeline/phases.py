@@ -24,8 +24,12 @@ class WorkItem:
 class Shareable(Work[Any], Protocol):
     """A work item that can share its pass of SQL with those of other jobs."""
 
+    @property
+    def job(self) -> str: ...
+
     @classmethod
-    def perform_together(cls, items: Sequence[Self]) -> list[Any]: ...
+    def perform_together(cls, items: Sequence[Self]) -> list[Any]:
+        """Leave the files unsynced if there are several items. Most are soon packed and deleted."""
 
 
 S = TypeVar("S", bound=Shareable)
@@ -55,6 +59,7 @@ class Phases:
     executor: Executor
     progress: Progress
     retried: list[str] = field(default_factory=list)
+    unsynced_jobs: set[str] = field(default_factory=set)  # whose new files may not be durable yet
 
     def context(self) -> tuple[Path, Path, Settings, int]:
         """Return the first fields of every work item."""
@@ -87,6 +92,7 @@ class Phases:
                 self.retried.append(f"{label} was tried again, one job at a time: {result}")
                 one_by_one += [[item] for item in group]
             else:
+                self.unsynced_jobs.update(item.job for item in group)
                 yield from zip(group, result, strict=True)
         if one_by_one:
             yield from self.run_in_groups(one_by_one)

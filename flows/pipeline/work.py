@@ -68,7 +68,7 @@ class LoadBatch(_Work):
         read, shares = [], {}
         for item in items:
             folder = item._new_folder("batch")
-            read.append(own := item._read(folder))
+            read.append(own := item._read(folder, durably=len(items) == 1))
             if own.files:
                 accepted = [each for each in own.captures if each.id in own.files.captures]
                 shares[item.job] = Share(accepted, own.files, folder)
@@ -89,7 +89,7 @@ class LoadBatch(_Work):
             for item, own in zip(items, read, strict=True)
         ]
 
-    def _read(self, folder: Path) -> Loaded:
+    def _read(self, folder: Path, *, durably: bool) -> Loaded:
         from rankhouse.sources.reading import read_capture
         from rankhouse.warehouse.base_writer import BaseWriter
 
@@ -119,7 +119,9 @@ class LoadBatch(_Work):
                     accepted.append(capture.id)
                 else:
                     writer.discard()
-        sealed = {name: seal(self.root, path) for name, path in writer.finish().items()}
+        sealed = {
+            name: seal(self.root, path, durably=durably) for name, path in writer.finish().items()
+        }
         files = FileSet(sealed, captures=tuple(accepted)) if accepted else None
         return Loaded(captures, files, frozenset(changed))
 

@@ -1,10 +1,12 @@
 """How the work is cut up, shared and spread over threads changes no row."""
 
 import shutil
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from support import SMALL, InProcess, at_hour, edit, load, profiler_db, rows, snapshot
+from support.faulty_disk import FaultyDisk, write_tree
 
 from rankhouse.flows.executors.protocol import WorkError
 from rankhouse.flows.options import IngestOptions
@@ -15,6 +17,7 @@ from rankhouse.synthetic import write_cluster
 from rankhouse.transforms.capture import kernel_details
 from rankhouse.transforms.details import stash
 from rankhouse.transforms.engine.definitions import built_in_rules
+from rankhouse.warehouse.verification import verify
 
 
 class Recording(InProcess):
@@ -71,6 +74,20 @@ def test_a_job_that_breaks_a_shared_pass_fails_alone(two_jobs, warehouse):
     assert [each.job for each in result.failed] == ["b"]
     assert result.retried == ("summarise a, with 1 more was tried again, one job at a time: a bug",)
     assert rows(warehouse, "SELECT job, run FROM runs") == [("a", 1)]
+
+
+def test_the_files_of_a_shared_pass_survive_a_power_cut_after_the_publish(
+    two_jobs, warehouse, monkeypatch
+):
+    warehouse.mkdir()
+    with monkeypatch.context() as patch, closing(FaultyDisk(warehouse, patch)) as disk:
+        assert ingest(two_jobs, warehouse, Recording()).group_sizes == [2, 2]
+        left = disk.after_power_cut()
+    before = snapshot(warehouse)
+    shutil.rmtree(warehouse)
+    write_tree(warehouse, left)
+    assert verify(warehouse).damage == {}
+    assert snapshot(warehouse) == before
 
 
 def test_a_rule_that_fails_on_one_job_is_reported_for_that_job_alone(

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.arrow import from_records
-from rankhouse.schemas.errors import DISK_FULL
+from rankhouse.schemas.errors import DISK_FULL, RankhouseError
 from rankhouse.schemas.model import Grain, Table
 from rankhouse.transforms.engine.missing_inputs import how_to_record
 from rankhouse.transforms.engine.rule import SCOPES, Rule, Scope, all_rules
@@ -82,16 +82,16 @@ class _Advisor:
             try:
                 findings = self._findings(rule)
             except duckdb.OutOfMemoryException:
-                if self._session.threads > 1 or self._session.is_shared:
+                if self._session.threads > 1:
                     raise  # it may fit when it runs alone
                 self._session.lacked_memory = True
                 defect = "it ran out of memory. An ingest with a larger --memory tries it again"
             except (duckdb.Error, OSError, TypeError, ValueError) as error:
                 if isinstance(error, OSError) and error.errno in DISK_FULL:
                     raise
-                if self._session.is_shared:
-                    raise  # it may work for the other jobs
                 defect = f"its SQL failed: {str(error).splitlines()[0]}"
+            if defect and self._session.is_shared:  # it may work for the other jobs
+                raise RankhouseError(f"rule {rule.name} is skipped for some of them: {defect}")
         for unit, reason in reasons.items():
             result = {self._unit: unit, "rule": rule.name, "title": rule.title, "broken": False}
             own = findings.get(unit, [])

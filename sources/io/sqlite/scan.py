@@ -96,9 +96,10 @@ class Database(SqliteFile):
             return
         present = {key: fields[key] for key in found}
         query = f"{source} {tail}" if source else f"{table} NOT INDEXED {tail}"
-        order = "" if source else f"ORDER BY {self._stored_order(table)}"
-        is_whole = not (source or tail)
-        for batch in self._typed_batches(table, present, found, query, order, is_whole=is_whole):
+        batches = self._typed_batches(
+            table, present, found, query, is_ordered=bool(source), is_whole=not (source or tail)
+        )
+        for batch in batches:
             arrays, length = dict(zip(found, batch, strict=True)), len(batch[0])
             yield {
                 key: self._valid(arrays[key]) if key in found else pa.nulls(length, f.kind.type)
@@ -135,8 +136,8 @@ class Database(SqliteFile):
         fields: Mapping[str, Field],
         columns: Mapping[str, str],
         source: str,
-        order: str,
         *,
+        is_ordered: bool,
         is_whole: bool,
     ) -> Iterator[list[pa.Array]]:
         """Try three ways of reading, fastest first. Each goes on where the one before gave up."""
@@ -144,6 +145,7 @@ class Database(SqliteFile):
 
         def query(expression: Callable[[Field, str], str]) -> str:
             values = ", ".join(expression(field, columns[key]) for key, field in fields.items())
+            order = "" if is_ordered else f"ORDER BY {self._stored_order(table)}"
             # Without a LIMIT, SQLite may drop the order of a subquery.
             return f"SELECT {values} FROM {source} {order} LIMIT -1 OFFSET {delivered}"
 
