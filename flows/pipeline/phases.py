@@ -68,7 +68,8 @@ class Phases:
     def threads_for_each(self, items: int) -> int:
         """Share out the cores that so few work items would leave idle."""
         free = min(self.executor.most_threads, self.executor.slots // max(1, items))
-        return max(1, min(free, self.memory_bytes // _MEMORY_BYTES_A_THREAD))
+        fitting = self.memory_bytes // _MEMORY_BYTES_A_THREAD - 1  # one share is the libraries'
+        return max(1, min(free, fitting))
 
     def run(self, phase: str, items: Sequence[Work[R]]) -> Iterator[tuple[int, R | Exception]]:
         if items:

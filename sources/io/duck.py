@@ -2,6 +2,8 @@
 
 import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +38,22 @@ def as_records(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
-def as_os_error(error: duckdb.Error) -> OSError:
+@contextmanager
+def true_errors() -> Iterator[None]:
+    """Recognise a full disk or a lack of memory, also where Arrow passes on only the message."""
+    try:
+        yield
+    except duckdb.IOException as error:
+        raise as_os_error(error) from error
+    except OSError as error:
+        if error.errno is None and str(error).startswith("Out of Memory"):
+            raise duckdb.OutOfMemoryException(str(error)) from error
+        if error.errno is None and str(error).startswith("IO Error"):
+            raise as_os_error(error) from error
+        raise
+
+
+def as_os_error(error: Exception) -> OSError:
     """Recover the errno of an I/O error from its text, so that callers can tell a full disk."""
     number = next((code for code in DISK_FULL if os.strerror(code) in str(error)), errno.EIO)
     return OSError(number, str(error))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from rankhouse.schemas import TABLES
+from rankhouse.sources.io.duck import true_errors
 from rankhouse.transforms.engine.advisor import apply_rules
 from rankhouse.transforms.engine.definitions import ROOT, definitions, inputs_of, is_stored
 from rankhouse.transforms.engine.graph import Graph
@@ -111,5 +112,6 @@ def _compute(session: Session, paths: Mapping[str, Path]) -> None:
         parts = module.compute(**inputs)
         if definition.makes == (name,):
             parts = ((name, part) for part in parts)
-        store_parts(session, parts, paths, getattr(module, "IN_ORDER", ()))
+        with true_errors():
+            store_parts(session, parts, paths, getattr(module, "IN_ORDER", ()))
         pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own
