@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [SECTION...] [--work DIR] [--repeats N]
 
-All sections take about an hour on two cores, most of it for `history`, and 30 GB of disk.
+All sections take about an hour on two cores, half of it for `history`, and 20 GB of disk.
 """
 
 import argparse
@@ -239,12 +239,6 @@ class Bench:
                 local = self.first_ingest(load, "--workers", "4")
                 yield ratio(f"Four Dask workers / four local ones, {name}", on_dask, local)
 
-    def ranks(self) -> Iterator[Row]:
-        for count in (2560, 10_000):
-            usage = self.first_ingest(self.loads.scaled(count, 1), repeats=1)
-            largest = f"largest process {usage.largest_mb:.0f} MB"
-            yield f"One step, {count:,} ranks", f"{usage.seconds:.0f} s", largest
-
 
 def ratio(name: str, one: Usage, other: Usage) -> Row:
     value = one.seconds / other.seconds
@@ -291,7 +285,6 @@ def main() -> None:
         "other",
         "forms",
         "dask",
-        "ranks",
     )
     parser = argparse.ArgumentParser(description="Measure rankhouse against its peers.")
     parser.add_argument("sections", nargs="*", help=f"some of {', '.join(sections)}")
