@@ -7,7 +7,7 @@ WITH loaded AS (
 of_runs AS (
     SELECT result.* REPLACE (loaded.rank AS rank)
     FROM (
-        SELECT * REPLACE (unnest(coalesce(_ranks, [rank])) AS rank) FROM _run_rule_results
+        SELECT job, run, rule, outcome, reason, unnest(coalesce(_ranks, [rank])) AS rank FROM _run_rule_results
     ) AS result
     LEFT JOIN loaded USING (run, rank)
 ),

@@ -34,8 +34,9 @@ candidates AS (
     SELECT wanted.*, step, name, start_ns, duration_ns, wait_ns AS excess_ns, source
     FROM (FROM _evidence_wanted WHERE shows = 'waits') AS wanted
     JOIN waits USING (run, capture)
-    LEFT JOIN (SELECT run, fix AS subject, ranks AS late_ranks FROM _straggler_groups) USING (run, subject)
-    WHERE wait_ns > 0 AND if(rule = 'straggler', list_contains(late_ranks, last_rank), is_p2p)
+    LEFT JOIN (SELECT DISTINCT run, fix AS subject, unnest(ranks) AS last_rank, true AS is_blamed FROM _straggler_groups)
+        USING (run, subject, last_rank)
+    WHERE wait_ns > 0 AND if(rule = 'straggler', is_blamed, is_p2p)
 
     UNION ALL BY NAME
 

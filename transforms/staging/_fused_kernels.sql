@@ -13,7 +13,10 @@ WITH kernels AS (
 ),
 
 declared AS (
-    SELECT capture, _role_kind(role) AS shares, arg_max(global_ranks, len(global_ranks)) AS members
+    SELECT
+        capture,
+        _role_kind(role) AS shares,
+        md5(arg_max(global_ranks, len(global_ranks))::VARCHAR) AS members  -- a list may be long
     FROM parallel_groups
     WHERE len(global_ranks) > 1
     GROUP BY ALL
@@ -22,7 +25,7 @@ declared AS (
 SELECT
     kernels.*, captures.run, captures.rank,
     coalesce(
-        members::VARCHAR,
+        members,
         CASE WHEN shares = 'tensors' AND tensor_parallel_size > 1
             THEN (captures.rank // tensor_parallel_size)::VARCHAR
         END,

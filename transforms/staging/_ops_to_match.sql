@@ -15,12 +15,15 @@ ops AS (
         kind = 'p2p' AS is_p2p,
         CASE _p2p_direction(op_type) WHEN 'send' THEN 1 WHEN 'receive' THEN -1 ELSE 0 END AS direction,
         _index_in_name(name) AS name_index,
-        CASE WHEN is_p2p THEN coalesce(peer.rank, CASE
-            WHEN members = 2 AND len(ranks_seen) = 2 THEN list_sum(ranks_seen) - op.rank
-        END) END AS peer_rank
+        CASE WHEN is_p2p THEN coalesce(peer.rank, sum_of_pair - op.rank) END AS peer_rank
     FROM communication_ops AS op
     JOIN (SELECT capture, run FROM captures) USING (capture)
-    JOIN communication_groups USING (run, group_hash)
+    JOIN (
+        SELECT
+            run, group_hash, members_expected,
+            CASE WHEN members_expected = 2 AND len(ranks_seen) = 2 THEN list_sum(ranks_seen) END AS sum_of_pair
+        FROM communication_groups
+    ) USING (run, group_hash)
     LEFT JOIN positions AS own USING (run, group_hash, rank)
     LEFT JOIN (SELECT run, group_hash, position AS peer_position, rank FROM _group_members) AS peer
         USING (run, group_hash, peer_position)

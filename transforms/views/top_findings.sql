@@ -9,10 +9,16 @@ WITH ordered AS (
 ),
 
 costliest AS (
-    SELECT * REPLACE (list_sort(list_distinct(flatten(list(coalesce(ranks, [rank])) OVER same_rule))) AS ranks)
+    SELECT ordered.* REPLACE (of_rule.ranks AS ranks)
     FROM ordered
-    WINDOW same_rule AS (PARTITION BY job, run, rule)
-    QUALIFY position = min(position) OVER same_rule
+    JOIN (
+        SELECT
+            job, run, rule,
+            min(position) AS position,
+            list_sort(list_distinct(flatten(list(coalesce(ranks, [rank]))))) AS ranks
+        FROM ordered
+        GROUP BY ALL
+    ) AS of_rule USING (job, run, position)
 )
 
 SELECT *, row_number() OVER (PARTITION BY job, run ORDER BY position) AS place FROM costliest

@@ -1,21 +1,21 @@
 -- A list of numbers with its noun, such as `rank 5` or `ranks 0-3, 7`, at a bounded length.
-CREATE MACRO as_numbered(noun, numbers) AS (
-    WITH _ranges AS (
-        SELECT min(_number) AS _first, max(_number) AS _last, row_number() OVER (ORDER BY _first) AS _place
-        FROM (
-            SELECT _number, _number - row_number() OVER (ORDER BY _number) AS _range
-            FROM (SELECT DISTINCT unnest(numbers) AS _number)
-        )
-        GROUP BY _range
-    )
-
-    SELECT
-        noun || if(sum(_last - _first + 1) = 1, ' ', 's ')
-        || string_agg(
-            CASE _last - _first WHEN 0 THEN _first::VARCHAR
-                WHEN 1 THEN _first || ', ' || _last ELSE _first || '-' || _last END,
-            ', ' ORDER BY _first
-        ) FILTER (_place <= 8)
-        || coalesce(' and ' || sum(_last - _first + 1) FILTER (_place > 8) || ' more', '')
-    FROM _ranges
-)
+-- A lambda over a list of one gives a value a name. A subquery would copy the list for each number.
+CREATE MACRO as_numbered(noun, numbers) AS
+noun || if(list_unique(numbers) = 1, ' ', 's ') || [
+    [
+        array_to_string([
+            CASE _range[2] - _range[1]
+                WHEN 0 THEN _range[1]::VARCHAR
+                WHEN 1 THEN _range[1] || ', ' || _range[2]
+                ELSE _range[1] || '-' || _range[2]
+            END
+            FOR _range IN _ranges[:8]
+        ], ', ')
+        || coalesce(' and ' || list_sum([_range[2] - _range[1] + 1 FOR _range IN _ranges[9:]]) || ' more', '')
+        FOR _ranges IN [list_zip(
+            list_filter(_all, lambda _number, _place: _place = 1 OR _all[_place - 1] < _number - 1),
+            list_filter(_all, lambda _number, _place: coalesce(_all[_place + 1] > _number + 1, true))
+        )]
+    ][1]
+    FOR _all IN [list_sort(list_distinct(numbers))] IF len(_all) > 0
+][1]

@@ -3,26 +3,38 @@
 -- one of its type, or than its like in the groups that are whole. The rest is a wait for the one
 -- missing rank, or else for an unknown one, -1. It reads public tables only.
 CREATE TABLE _op_transits AS
-WITH ops AS (
+WITH known_groups AS (
+    SELECT
+        run, group_hash, complete, members_expected,
+        nullif(role, '') AS role,
+        len(ranks_missing) = 0 AS misses_none,
+        if(len(ranks_missing) = 1 AND len(ranks_seen) + 1 = members_expected, ranks_missing[1], -1)
+            AS missing_rank
+    FROM communication_groups
+),
+
+ops AS (
     SELECT
         captures.run, captures.rank, capture, op_id, op.step, op.op_type, op.group_hash, size_bytes,
         op.start_ns, op.end_ns, op.duration_ns, collective_id, last_rank,
         op.kind = 'p2p' AS is_p2p,
-        CASE WHEN is_p2p THEN _p2p_direction(op.op_type) IS NULL AND len(ranks_missing) = 0 END
-            AS may_have_two_partners,
-        nullif(role, '') AS role,
-        complete, members_expected,
-        if(len(ranks_missing) = 1 AND len(ranks_seen) + 1 = members_expected, ranks_missing[1], -1)
-            AS missing_rank,
+        CASE WHEN is_p2p THEN _p2p_direction(op.op_type) IS NULL AND misses_none END AS may_have_two_partners,
+        role, complete, members_expected,
+        coalesce(missing_rank, -1) AS missing_rank,
         coalesce(transit_ns, op.duration_ns) AS seen_transit_ns,
         complete IS NOT true AND NOT is_p2p AND NOT regexp_matches(op.op_type, '(?i)all_?to_?all')
-            AND coalesce(list_contains(ranks_seen, last_rank), true) AS may_hide_wait
+            AND (last_rank IS NULL OR seen_rank IS NOT NULL) AS may_hide_wait
     FROM communication_ops AS op
     JOIN captures USING (capture)
     LEFT JOIN (SELECT capture, op_id, collective_id, transit_ns, last_rank FROM collective_waits)
         USING (capture, op_id)
-    LEFT JOIN communication_groups AS own_group
+    LEFT JOIN known_groups AS own_group
         ON captures.run = own_group.run AND op.group_hash = own_group.group_hash
+    LEFT JOIN (
+        SELECT DISTINCT run, group_hash, unnest(ranks_seen) AS seen_rank
+        FROM communication_groups
+        WHERE complete IS NOT true
+    ) AS seen ON captures.run = seen.run AND op.group_hash = seen.group_hash AND last_rank = seen_rank
     WHERE op.end_ns IS NOT NULL
 ),
 

@@ -31,10 +31,11 @@ fired AS (
 
     UNION ALL BY NAME
 
-    SELECT *, list_sort(list(DISTINCT rank) OVER (PARTITION BY run, fix)) AS ranks
-    FROM on_captures
-    WHERE fix IS NOT NULL
-    QUALIFY row_number() OVER (PARTITION BY run, fix ORDER BY estimate_ns DESC, rank, evidence) = 1
+    FROM (
+        FROM on_captures
+        QUALIFY row_number() OVER (PARTITION BY run, fix ORDER BY estimate_ns DESC, rank, evidence) = 1
+    )
+    JOIN (SELECT run, fix, list_sort(list(DISTINCT rank)) AS ranks FROM on_captures GROUP BY ALL) USING (run, fix)
 
     UNION ALL BY NAME
 

@@ -12,18 +12,18 @@ WITH by_link AS (
     GROUP BY capture, group_hash, link_type, position
 ),
 
+crossings AS (
+    SELECT DISTINCT sender.run, collective_id, true AS crosses_slow_link
+    FROM kernel_waits AS sender
+    JOIN (SELECT capture, dst_rank FROM link_health WHERE slow) USING (capture)
+    SEMI JOIN (SELECT run, collective_id, rank AS dst_rank FROM kernel_waits) USING (run, collective_id, dst_rank)
+),
+
 fused AS (
-    SELECT
-        run, rank, capture, kernel_id, name, transit_ns,
-        bool_or(dst_rank IS NOT NULL) OVER (PARTITION BY run, collective_id) AS crosses_slow_link
-    FROM (
-        SELECT *, list(rank) OVER (PARTITION BY run, collective_id) AS members
-        FROM kernel_waits
-        SEMI JOIN (FROM link_health WHERE slow) USING (run)
-    ) AS kernel
-    LEFT JOIN (SELECT capture AS sender, dst_rank FROM link_health WHERE slow)
-        ON capture = sender AND list_contains(members, dst_rank)
-    QUALIFY row_number() OVER (PARTITION BY capture, kernel_id) = 1
+    SELECT run, rank, capture, kernel_id, name, transit_ns, crosses_slow_link
+    FROM kernel_waits
+    SEMI JOIN (FROM link_health WHERE slow) USING (run)
+    LEFT JOIN crossings USING (run, collective_id)
 )
 
 SELECT
@@ -38,7 +38,7 @@ UNION ALL BY NAME
 
 SELECT run, fused.rank, capture, end_ns, (transit_ns - usual_ns)::BIGINT AS excess_ns
 FROM (
-    SELECT *, median(transit_ns) FILTER (NOT crosses_slow_link) OVER (PARTITION BY run, name) AS usual_ns
+    SELECT *, median(transit_ns) FILTER (crosses_slow_link IS NULL) OVER (PARTITION BY run, name) AS usual_ns
     FROM fused
 ) AS fused
 JOIN kernel_details USING (capture, kernel_id)

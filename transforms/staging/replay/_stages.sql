@@ -8,12 +8,14 @@ WITH declared AS (
 p2p_positions AS (
     SELECT
         capture,
-        arg_max(coalesce(position, CASE WHEN NOT starts_with(group_hash, 'stream ')
-            THEN list_position(ranks_seen, rank) - 1
-        END), (p2p_ops, group_hash)) AS stage
+        arg_max(coalesce(position, if(starts_with(group_hash, 'stream '), NULL, place_among_seen)), (p2p_ops, group_hash))
+            AS stage
     FROM _group_memberships
     JOIN (SELECT capture, run FROM captures) USING (capture)
-    JOIN (SELECT run, group_hash, ranks_seen FROM communication_groups) USING (run, group_hash)
+    JOIN (
+        SELECT run, group_hash, unnest(ranks_seen) AS rank, generate_subscripts(ranks_seen, 1) - 1 AS place_among_seen
+        FROM communication_groups
+    ) USING (run, group_hash, rank)
     WHERE p2p_ops > 0
     GROUP BY ALL
 )
