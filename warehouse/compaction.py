@@ -4,11 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import duckdb
-
 from rankhouse.schemas import PUBLIC_TABLES, TABLES
 from rankhouse.schemas.model import Table
-from rankhouse.sources.io.duck import as_os_error, connect_bounded
+from rankhouse.sources.io.duck import connect_bounded, true_errors
 from rankhouse.transforms.engine.definitions import built_in_version
 from rankhouse.transforms.engine.sql_text import cast, copy_to_parquet, select_files
 from rankhouse.warehouse.files import StoredFile, seal, sync_folders
@@ -73,21 +71,17 @@ class Compactor:
         """Store each table that has rows. The queries may look up `runs` with `_run_of`."""
         (self.root / folder).mkdir(parents=True)
         files = {}
-        try:
-            with connect_bounded(self.spill, self.memory_bytes) as db:
-                db.execute("SET enable_external_file_cache = false")
-                for statement in run_lookup(runs):
-                    db.execute(statement)
-                for table, rows in queries.items():
-                    path = self.root / folder / f"{table.name}.parquet"
-                    query = f"SELECT {cast(table.stored_columns)} FROM ({rows})"
-                    copied = db.execute(copy_to_parquet(table, query, path, group_rows))
-                    if copied.fetchall() == [(0,)]:
-                        path.unlink()
-                    else:
-                        files[table.name] = seal(self.root, path)
-        except duckdb.IOException as error:
-            raise as_os_error(error) from error
+        with true_errors(), connect_bounded(self.spill, self.memory_bytes) as db:
+            db.execute("SET enable_external_file_cache = false")
+            for statement in run_lookup(runs):
+                db.execute(statement)
+            for table, rows in queries.items():
+                path = self.root / folder / f"{table.name}.parquet"
+                query = f"SELECT {cast(table.stored_columns)} FROM ({rows})"
+                if db.execute(copy_to_parquet(table, query, path, group_rows)).fetchall() == [(0,)]:
+                    path.unlink()
+                else:
+                    files[table.name] = seal(self.root, path)
         sync_folders(self.root, folder)
         return files
 

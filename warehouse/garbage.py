@@ -38,9 +38,9 @@ def delete(root: Path, paths: Iterable[str]) -> Freed:
     freed = Freed()
     folders: set[str] = set()
     for path in paths:
-        if os.path.lexists(root / path):
-            freed += Freed(1, (root / path).lstat().st_size)
-            (root / path).unlink()
+        if os.path.lexists(file := os.path.join(root, path)):
+            freed += Freed(1, os.lstat(file).st_size)
+            os.unlink(file)
         folders.add(os.path.dirname(path))
     _tidy(root, folders)
     return freed

@@ -80,8 +80,6 @@ class Pipeline:
             groups = into_groups(
                 items, lambda item: sum(plan.sizes[c.id] for c in item.captures), executor.slots
             )
-            threads = self._phases.threads_for_each(len(groups))
-            groups = [[replace(item, threads=threads) for item in group] for group in groups]
             batches = []
             for item, loaded in self._phases.run_in_groups(groups):
                 if isinstance(loaded, Exception) and len(item.captures) > 1:

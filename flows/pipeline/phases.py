@@ -27,6 +27,8 @@ class Shareable(Work[Any], Protocol):
     @property
     def job(self) -> str: ...
 
+    def with_threads(self, threads: int) -> Self: ...
+
     @classmethod
     def perform_together(cls, items: Sequence[Self]) -> list[Any]:
         """Leave the files unsynced if there are several items. Most are soon packed and deleted."""
@@ -83,6 +85,8 @@ class Phases:
 
         If that fails, they are done one by one, so that no job fails because of another.
         """
+        threads = self.threads_for_each(len(groups))
+        groups = [[item.with_threads(threads) for item in group] for group in groups]
         work: list[Work[Any]] = [Together(group) if group[1:] else group[0] for group in groups]
         one_by_one: list[list[S]] = []
         for position, result in run_all(self.executor, work, self.retried):

@@ -51,8 +51,6 @@ def _summarise_jobs(draft: Draft, phases: Phases, *, may_lend_steps: bool) -> No
         lambda item: _SOURCE_BYTES_A_STORED_BYTE * sum(batch.size for batch in item.batches),
         phases.executor.slots,
     )
-    threads = phases.threads_for_each(len(groups))
-    groups = [[replace(item, threads=threads) for item in group] for group in groups]
     phases.progress("summarising jobs", 0, len(jobs))
     for done, (item, result) in enumerate(phases.run_in_groups(groups), start=1):
         phases.progress("summarising jobs", done, len(jobs))
@@ -86,7 +84,7 @@ def _refresh_batches(draft: Draft, phases: Phases) -> None:
         for batch in job.whole_batches
         if not batch.is_current(draft.version)
     ]
-    items = [replace(item, threads=phases.threads_for_each(len(items))) for item in items]
+    items = [item.with_threads(phases.threads_for_each(len(items))) for item in items]
     for position, result in phases.run("refreshing details", items):
         job, old = draft.jobs[items[position].job], items[position].batch
         if isinstance(result, Exception):

@@ -29,6 +29,9 @@ class _Work(WorkItem):
     captures: Sequence[Capture]
     threads: int = field(default=1, kw_only=True)
 
+    def with_threads(self, threads: int) -> Self:
+        return replace(self, threads=threads)
+
     def _label(self, verb: str) -> str:
         for noun, fact in (("rank", "rank"), ("device", "device_id")):
             numbers = [getattr(capture.facts, fact) for capture in self.captures]

@@ -12,7 +12,7 @@ from rankhouse.schemas.arrow import TEXT, arrow_schema
 from rankhouse.schemas.model import Table
 
 _ROW_GROUP_BYTES = 12 * 10**6
-_FEW_ROWS = 200
+_FEW_ROWS, _ROWS_WORTH_A_DICTIONARY = 5000, 200
 _FILTER_COLUMNS = ("job", "rank", "capture", "run", "step", "start_ns")
 
 
@@ -41,7 +41,6 @@ class TableWriter:
 
     def __init__(self, path: Path, *, in_background: bool = False) -> None:
         self.path = path
-        self.rows = 0
         self._waiting: list[pa.RecordBatch] = []
         self._waiting_bytes = 0
         self._is_closing = False
@@ -50,7 +49,6 @@ class TableWriter:
         self._writing: Future[None] | None = None
 
     def add(self, batch: pa.RecordBatch) -> None:
-        self.rows += len(batch)
         self._waiting += [batch] if len(batch) else []
         texts = (each.dictionary for each in batch.columns if isinstance(each, pa.DictionaryArray))
         self._waiting_bytes += 8 * len(batch) * batch.num_columns
@@ -87,11 +85,13 @@ class TableWriter:
 def open_parquet(path: Path, rows: pa.Table, *, are_all: bool) -> pq.ParquetWriter:
     """Open a file for these rows, and for more of their kind unless they `are_all`."""
     plain = {"filesystem": pa.fs.LocalFileSystem(), "store_schema": False}
-    if are_all and len(rows) <= _FEW_ROWS:  # setting up the encodings would take most of the time
-        return pq.ParquetWriter(
-            str(path), rows.schema, use_dictionary=False, write_statistics=False, **plain
-        )
     types = dict(zip(rows.column_names, rows.schema.types, strict=True))
+    texts = [name for name, kind in types.items() if kind in (TEXT, pa.string())]
+    if are_all and len(rows) <= _FEW_ROWS:  # setting up the encodings would take most of the time
+        repeated = len(rows) > _ROWS_WORTH_A_DICTIONARY and texts
+        return pq.ParquetWriter(
+            str(path), rows.schema, use_dictionary=repeated, write_statistics=False, **plain
+        )
     # Times and ids rise in small steps, which the delta encoding stores in a byte or two.
     deltas = {name: "DELTA_BINARY_PACKED" for name, kind in types.items() if kind == pa.int64()}
     return pq.ParquetWriter(
@@ -99,7 +99,7 @@ def open_parquet(path: Path, rows: pa.Table, *, are_all: bool) -> pq.ParquetWrit
         rows.schema,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[name for name, kind in types.items() if kind in (TEXT, pa.string())],
+        use_dictionary=texts,
         column_encoding=deltas,
         write_statistics=[name for name in _FILTER_COLUMNS if name in types],
         write_batch_size=2**14,

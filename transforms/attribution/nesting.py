@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from rankhouse.transforms.engine.arrays import Rows, dense_ids
+from rankhouse.transforms.engine.arrays import Rows, dense_ids, starts_of_runs
 
 
 class Events:
@@ -28,13 +28,23 @@ class Events:
         np.maximum.at(last, thread, self["end_ns"])
         shift = (np.cumsum(last - first + 1) - last)[thread]
         start, end = self["start_ns"] + shift, self["end_ns"] + shift
-        order = np.lexsort((-end, start))
+        order = _outer_first(start, end)
         self.start, self.end = start[order], end[order]
         for name, column in self._columns.items():
             self._columns[name] = column[order]
 
     def __getitem__(self, name: str) -> Rows:
         return self._columns[name]
+
+
+def _outer_first(start: Rows, end: Rows) -> Rows:
+    """Sort by start, and then by falling end. Only the few events that start together need that."""
+    order = np.argsort(start, kind="stable")
+    is_first = starts_of_runs(start[order])
+    is_tied = ~(is_first & np.append(is_first[1:], True))
+    tied = order[is_tied]
+    order[is_tied] = tied[np.lexsort((-end[tied], start[tied]))]
+    return order
 
 
 class Calls:

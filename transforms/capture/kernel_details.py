@@ -30,11 +30,10 @@ def compute(
     _capture_order: duckdb.DuckDBPyRelation,
 ) -> Iterator[pa.Table]:
     descriptions = stash_query(_descriptions, "description", session.scratch / "descriptions")
-    captures = _capture_order.order("capture_number").to_arrow_table()["capture"]
     steps = StepFinder(_step_spans, _iterations.join(_capture_order, "capture"))
     succession = Succession()
     with pa.OSFile(str(session.one_file_of(KERNEL_COUNTERS))) as file:
-        counters = Counters(pq.ParquetFile(file), captures)
+        counters = Counters(pq.ParquetFile(file), session.owners["capture"])
         in_order = _linked_executions.order("capture_number, start_ns, seq, op_id")
         for rows in in_order.to_arrow_reader(_BATCH_ROWS):
             columns = dict(zip(rows.column_names, rows.columns, strict=True))

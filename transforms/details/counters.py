@@ -17,7 +17,7 @@ _SEQ_BITS = 40
 class Counters:
     """Reads `_kernel_counters` in place, since its rows are wanted in about the file's order."""
 
-    def __init__(self, file: pq.ParquetFile, captures: pa.ChunkedArray) -> None:
+    def __init__(self, file: pq.ParquetFile, captures: pa.Array) -> None:
         """Take the captures in the order of their numbers."""
         ids = []
         for group in range(file.num_row_groups):

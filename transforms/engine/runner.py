@@ -12,8 +12,8 @@ from rankhouse.sources.io.duck import true_errors
 from rankhouse.transforms.engine.advisor import apply_rules
 from rankhouse.transforms.engine.definitions import ROOT, definitions, inputs_of, is_stored
 from rankhouse.transforms.engine.graph import Graph
-from rankhouse.transforms.engine.session import Session
-from rankhouse.transforms.engine.storing import CAPTURE_ORDER, store_parts, store_query
+from rankhouse.transforms.engine.session import CAPTURE_ORDER, Session
+from rankhouse.transforms.engine.storing import store_parts, store_query
 
 
 def derive(session: Session, tables: Collection[str], folder: Path) -> dict[str, Path]:

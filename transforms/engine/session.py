@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 from rankhouse.schemas import TABLES
 from rankhouse.schemas.arrow import from_records
 from rankhouse.schemas.model import Table
-from rankhouse.sources.io.duck import as_os_error, as_records, connect_bounded, quiet_cursor
+from rankhouse.sources.io.duck import as_records, connect_bounded, quiet_cursor, true_errors
 from rankhouse.transforms.engine.definitions import creation_order, definitions, is_stored
 from rankhouse.transforms.engine.settings import Settings
 from rankhouse.transforms.engine.sql_text import (
@@ -27,6 +28,7 @@ from rankhouse.transforms.engine.sql_text import (
 
 T = TypeVar("T")
 R = TypeVar("R")
+CAPTURE_ORDER = "_capture_order"
 
 
 class Session:
@@ -72,10 +74,8 @@ class Session:
         self._database.close()
 
     def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
-        try:
+        with true_errors():
             return self._connection.execute(sql)
-        except duckdb.IOException as error:
-            raise as_os_error(error) from error
 
     def is_one_select(self, sql: str) -> bool:
         statements = self._connection.extract_statements(sql)
@@ -87,6 +87,13 @@ class Session:
 
     def relation(self, table: str) -> duckdb.DuckDBPyRelation:
         return self._connection.sql(f"FROM {table}")
+
+    @cached_property
+    def owners(self) -> dict[str, pa.Array]:
+        """The columns job, rank and capture. A capture's number is its position in them."""
+        self.need([CAPTURE_ORDER])
+        rows = self.relation(CAPTURE_ORDER).order("capture_number").to_arrow_table()
+        return {name: rows[name].combine_chunks() for name in ("job", "rank", "capture")}
 
     def query_for(self, rows: pa.Table) -> str:
         """Return a query that reads these rows, in this thread and until its next call."""

@@ -12,11 +12,9 @@ from rankhouse.schemas import TABLES
 from rankhouse.schemas.model import Grain, Table
 from rankhouse.sources.io.parquet import TableWriter, conformed
 from rankhouse.transforms.engine.arrays import taken
-from rankhouse.transforms.engine.session import Session
+from rankhouse.transforms.engine.session import CAPTURE_ORDER, Session
 from rankhouse.transforms.engine.sharing import RUN_BITS, job_of_run
 from rankhouse.transforms.engine.sql_text import cast, copy_to_parquet, file_list
-
-CAPTURE_ORDER = "_capture_order"
 
 
 def store_query(session: Session, table: Table, rows: str, path: Path) -> None:
@@ -50,8 +48,7 @@ def store_parts(
     `capture_number`. The others wait in a temporary file to be sorted, because the parts may come
     from a query that is still running, which another query would end.
     """
-    captures = session.relation(CAPTURE_ORDER).order("capture_number").to_arrow_table()
-    owners = {name: captures[name].combine_chunks() for name in ("job", "rank", "capture")}
+    owners = session.owners
     spools: dict[str, pq.ParquetWriter] = {}
     with ExitStack() as stack:
         writers = {

@@ -85,24 +85,28 @@ def _within(groups: dict[tuple[str, str], Rows], replay: Replay) -> dict[tuple[s
 
 def _path_rows(model: Model, path: CriticalPath, names: pa.Table) -> pa.Table:
     nodes = model.nodes
-    timelines = nodes.timelines[nodes["timeline"][path.node]]
+    timeline = nodes["timeline"][path.node]
+    run, step, rank, zero_ns = (
+        nodes.timelines[name][timeline] for name in ("run", "step", "rank", "common_zero_ns")
+    )
     places = np.arange(len(path.step))
     first = np.maximum.accumulate(np.where(starts_of_runs(path.step), places, 0))
     before = np.cumsum(path.duration) - path.duration
 
-    is_wait, rank = path.part == Part.UNSEEN_WAIT, timelines["rank"].copy()
+    is_wait = path.part == Part.UNSEEN_WAIT
     rank[is_wait] = model.awaited_rank[path.collective[is_wait]]
-    labels = pa.array(nodes["label"][path.node], mask=path.part == Part.LAG)
-    name = names["name"].take(pc.index_in(labels, names["label"]))
+    labels = pa.array(nodes["label"][path.node], mask=path.part == Part.LAG).dictionary_encode()
+    labelled = names["name"].take(pc.index_in(labels.dictionary, names["label"]))
+    own_names = pa.concat_arrays([*labelled.chunks, pa.array([_UNSEEN_WAIT])])
     return pa.table(
         {
-            "run": timelines["run"],
-            "step": timelines["step"],
+            "run": run,
+            "step": step,
             "seq": places - first,
             "rank": pa.array(rank, mask=rank < 0),
             "kind": taken(_KINDS, path.part),
-            "name": pc.if_else(is_wait, _UNSEEN_WAIT, name),
-            "start_ns": timelines["common_zero_ns"][first] + before - before[first],
+            "name": taken(own_names, pc.if_else(is_wait, len(own_names) - 1, labels.indices)),
+            "start_ns": zero_ns[first] + before - before[first],
             "duration_ns": path.duration,
         }
     )

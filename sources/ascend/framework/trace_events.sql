@@ -1,4 +1,4 @@
--- events: one row per slice, flow end, track name or sample, in the file's order.
+-- events: one row per slice, track name, sample or end of a flow to the device, in the file's order.
 -- Values are taken as text and cast here, so that one odd value cannot fail the scan.
 CREATE OR REPLACE MACRO within(value, most) AS CASE WHEN value BETWEEN 0 AND most THEN value END;
 CREATE OR REPLACE MACRO as_count(text) AS within(try_cast(text AS BIGINT), 1::BIGINT << 56);
@@ -39,8 +39,11 @@ WITH extracted AS (
             id: 'VARCHAR', ts: 'JSON', dur: 'VARCHAR', args: 'JSON'
         }
     )
-    WHERE ph IN ('X', 'M', 's', 'f', 'i', 'I')
-        OR (ph = 'C' AND regexp_matches(name, '^(AI Core Freq|HBM |LLC |Mata Bw|L2 Buffer Bw)'))
+    WHERE CASE
+        WHEN ph IN ('s', 'f') THEN cat = 'async_npu' OR ends_with(name, '_to_npu')
+        WHEN ph = 'C' THEN regexp_matches(name, '^(AI Core Freq|HBM |LLC |Mata Bw|L2 Buffer Bw)')
+        ELSE contains(['X', 'M', 'i', 'I'], ph)
+    END
 )
 SELECT
     event_id,

@@ -15,9 +15,10 @@ WHERE phase IN ('X', 'i', 'I') AND start_ns IS NOT NULL;
 
 -- The host.
 
-CREATE VIEW framework_events AS
+CREATE TABLE framework_events AS
 SELECT
-    *,
+    event_id, pid, tid, thread_id, name, start_ns, duration_ns, connection_id, sequence_number,
+    input_shapes, input_data_types, call_stack, event_type, domain,
     CASE
         WHEN category = 'GC' OR process = 'Python GC' THEN 'gc'
         WHEN category = 'mstx' OR event_type IS NOT NULL THEN 'mstx'
@@ -26,7 +27,8 @@ SELECT
         WHEN category = 'cpu_op' OR process IN ('Python', 'MindSpore') THEN 'op'
     END AS kind
 FROM slices
-WHERE process NOT IN ('Ascend Hardware', 'HCCL', 'Communication');
+WHERE process NOT IN ('Ascend Hardware', 'HCCL', 'Communication')
+    AND (kind IS NOT NULL OR starts_with(name, 'ProfilerStep#'));
 
 CREATE VIEW step_marks AS
 SELECT
@@ -266,7 +268,7 @@ WITH ends AS (
         phase, flow_id, pid, tid, start_ns,
         row_number() OVER (PARTITION BY phase, flow_id ORDER BY event_id) AS turn
     FROM events
-    WHERE phase IN ('s', 'f') AND (category = 'async_npu' OR name LIKE '%\_to\_npu' ESCAPE '\')
+    WHERE phase IN ('s', 'f')
 ),
 innermost_ops AS (
     SELECT pid, tid, start_ns, arg_min(event_id, (duration_ns, -event_id)) AS link_id

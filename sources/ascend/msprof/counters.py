@@ -4,7 +4,7 @@ That database is the result of an export, which may cover one model or one itera
 `ascend_task.db` holds. Its own `task_time` table says which executions those are.
 """
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -22,7 +22,7 @@ from rankhouse.sources.ascend.msprof.ids import (
     key_of,
 )
 from rankhouse.sources.ascend.names import CONTROL_TYPE
-from rankhouse.sources.batches import Batch, Batches, Columns, null_where
+from rankhouse.sources.batches import Batch, Columns, null_where
 from rankhouse.sources.io.sqlite.scan import Database, integer, real, text
 
 EXPORTED_TASKS = "task_time"
@@ -59,13 +59,15 @@ class ExportedIterations:
 
 
 def read_counters(
-    db: Database, ids: CounterIds, clock_offset_ns: int | None, *, covers_all_tasks: bool
-) -> Batches:
+    db: Database, clock_offset_ns: int | None, *, covers_all_tasks: bool
+) -> Generator[Batch, None, CounterIds]:
+    """Yield the counters, and return which ids their keys are made of."""
     columns = db.columns(METRICS)
     counters = {name: real(name) for name in columns if name not in _NOT_COUNTERS}
     check_counter_count(len(counters), db.path)
     if not (starts := _whole(db.scan(METRICS, _START | TASK_IDS))):
-        return
+        return CounterIds()
+    ids = CounterIds.of(starts)
     # The rows are read as they are stored, and `seq` gives their order in time.
     in_order = pc.array_sort_indices(starts["start"], null_placement="at_start").cast(pa.int64())
     seq = pc.inverse_permutation(in_order)
@@ -88,6 +90,7 @@ def read_counters(
             counter_key=key_of(rows, ids),
             time_ns=pc.add(time, pa.scalar(clock_offset_ns, pa.int64())),
         )
+    return ids
 
 
 def _execution_times(db: Database, ids: CounterIds, keys: pa.Array) -> pa.Array | None:

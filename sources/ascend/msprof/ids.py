@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from rankhouse.sources.ascend.names import NO_ID
 from rankhouse.sources.batches import Columns, null_where
-from rankhouse.sources.io.sqlite.scan import Database, integer
+from rankhouse.sources.io.sqlite.scan import integer
 
 METRICS = "ai_core_metrics"
 TASK_IDS = {
@@ -28,14 +28,11 @@ class CounterIds:
     context: bool = True
 
     @classmethod
-    def of(cls, db: Database) -> "CounterIds":
-        present = [
-            name for name in ("batch_id", "subtask_id", "context_id") if name in db.columns(METRICS)
-        ]
-        unset = ", ".join(f"total({name} IS NULL OR {name} < 0)" for name in present)
-        counts = db.rows(f"SELECT {unset} FROM {METRICS}")[0] if present else ()
-        always_set = {name for name, count in zip(present, counts, strict=True) if not count}
-        return cls("batch_id" in always_set, bool(always_set - {"batch_id"}))
+    def of(cls, counters: Columns) -> "CounterIds":
+        def is_always_set(name: str) -> bool:
+            return bool(pc.greater_equal(counters[name], 0).true_count == len(counters[name]))
+
+        return cls(is_always_set("batch_id"), is_always_set("context_id"))
 
 
 def fold(first: pa.Array, *others: pa.Array) -> pa.Array:

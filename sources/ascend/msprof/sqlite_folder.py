@@ -68,13 +68,12 @@ def read_kernels(files: OpenFiles) -> Batches:
     ids = CounterIds()
     if has_counters(files):
         db = files.database(Role.OP_SUMMARY_DB)
-        ids = CounterIds.of(db)
         covers_all_tasks = not (_has_all_tasks(files) and _has_exported_tasks(files)) or (
             db.row_count(EXPORTED_TASKS)
             == files.database(Role.ASCEND_TASK_DB).row_count(_ALL_TASKS)
         )
-        yield from counters.read_counters(
-            db, ids, files.monotonic_offset_ns, covers_all_tasks=covers_all_tasks
+        ids = yield from counters.read_counters(
+            db, files.monotonic_offset_ns, covers_all_tasks=covers_all_tasks
         )
     if found := _descriptions(files):
         yield from tables.read_kernels(*found, files.facts.device_id, ids, only_as_labels=False)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from rankhouse.transforms.attribution.nesting import Events
 from rankhouse.transforms.attribution.places import DIRECTIONS, find_places
 from rankhouse.transforms.engine.arrays import Rows, taken
+from rankhouse.transforms.engine.session import Session
 
 MAKES = ("_attributions", "_user_ranges")
 IN_ORDER = ("_attributions",)
@@ -18,7 +19,7 @@ _BATCH_ROWS = 100_000
 
 
 def compute(
-    _capture_order: duckdb.DuckDBPyRelation,
+    session: Session,
     _call_kinds: duckdb.DuckDBPyRelation,
     _stack_lines: duckdb.DuckDBPyRelation,
     _host_events: duckdb.DuckDBPyRelation,
@@ -31,7 +32,6 @@ def compute(
         own = known["name"].take(pc.index_in(distinct.dictionary, known["key"])).combine_chunks()
         return taken(own, distinct.indices)
 
-    captures = _capture_order.order("capture_number").to_arrow_table()["capture"]
     batches = filter(len, _host_events.to_arrow_reader(_BATCH_ROWS))
     if (first := next(batches, None)) is None:
         return
@@ -53,7 +53,7 @@ def compute(
     yield "_attributions", pa.table(attributions)
     ranges = {name: events[name][places.ranges] for name in ("start_ns", "end_ns")}
     owners = {
-        "capture": captures.take(events["capture_number"][places.ranges]),
+        "capture": session.owners["capture"].take(events["capture_number"][places.ranges]),
         "name": text_of(events["name"][places.ranges]),
     }
     yield "_user_ranges", pa.table(owners | ranges)
