@@ -1,7 +1,9 @@
 """Write Arrow rows of a declared table to Parquet."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,7 +14,8 @@ from rankhouse.schemas.arrow import TEXT, arrow_schema
 from rankhouse.schemas.model import Table
 
 _ROW_GROUP_BYTES = 12 * 10**6
-_FEW_ROWS, _ROWS_WORTH_A_DICTIONARY = 5000, 200
+_BUFFER_BYTES = 2**16
+_FEW_ROWS = 200
 _FILTER_COLUMNS = ("job", "rank", "capture", "run", "step", "start_ns")
 
 
@@ -44,6 +47,7 @@ class TableWriter:
         self._waiting: list[pa.RecordBatch] = []
         self._waiting_bytes = 0
         self._is_closing = False
+        self._opened = ExitStack()
         self._file: pq.ParquetWriter | None = None
         self._thread = ThreadPoolExecutor(1) if in_background else None
         self._writing: Future[None] | None = None
@@ -63,8 +67,7 @@ class TableWriter:
         finally:
             if self._thread:
                 self._thread.shutdown()
-            if self._file:
-                self._file.close()
+            self._opened.close()
 
     def _flush(self, thread: ThreadPoolExecutor | None) -> None:
         batches, self._waiting, self._waiting_bytes = self._waiting, [], 0
@@ -78,30 +81,35 @@ class TableWriter:
     def _write(self, batches: list[pa.RecordBatch]) -> None:
         # Parquet falls back to plain text if the dictionary changes within a row group.
         rows = pa.Table.from_batches(batches).unify_dictionaries()
-        self._file = self._file or open_parquet(self.path, rows, are_all=self._is_closing)
+        if not self._file:
+            opening = open_parquet(self.path, rows, are_all=self._is_closing)
+            self._file = self._opened.enter_context(opening)
         self._file.write_table(rows)
 
 
-def open_parquet(path: Path, rows: pa.Table, *, are_all: bool) -> pq.ParquetWriter:
+@contextmanager
+def open_parquet(path: Path, rows: pa.Table, *, are_all: bool) -> Iterator[pq.ParquetWriter]:
     """Open a file for these rows, and for more of their kind unless they `are_all`."""
-    plain = {"filesystem": pa.fs.LocalFileSystem(), "store_schema": False}
-    types = dict(zip(rows.column_names, rows.schema.types, strict=True))
-    texts = [name for name, kind in types.items() if kind in (TEXT, pa.string())]
-    if are_all and len(rows) <= _FEW_ROWS:  # setting up the encodings would take most of the time
-        repeated = len(rows) > _ROWS_WORTH_A_DICTIONARY and texts
-        return pq.ParquetWriter(
-            str(path), rows.schema, use_dictionary=repeated, write_statistics=False, **plain
-        )
-    # Times and ids rise in small steps, which the delta encoding stores in a byte or two.
-    deltas = {name: "DELTA_BINARY_PACKED" for name, kind in types.items() if kind == pa.int64()}
-    return pq.ParquetWriter(
-        str(path),
-        rows.schema,
-        compression="zstd",
-        compression_level=1,
-        use_dictionary=texts,
-        column_encoding=deltas,
-        write_statistics=[name for name in _FILTER_COLUMNS if name in types],
-        write_batch_size=2**14,
-        **plain,
-    )
+    options = _encodings(rows.schema, len(rows) if are_all else math.inf)
+    with (
+        # Without a buffer, each page and each of its headers would be a system call.
+        pa.BufferedOutputStream(pa.OSFile(str(path), "wb"), _BUFFER_BYTES) as stream,
+        pq.ParquetWriter(stream, rows.schema, store_schema=False, **options) as file,
+    ):
+        yield file
+
+
+def _encodings(schema: pa.Schema, rows: float) -> dict[str, object]:
+    if rows <= _FEW_ROWS:  # setting up the encodings would take most of the time
+        return {"use_dictionary": False, "write_statistics": False}
+    types = dict(zip(schema.names, schema.types, strict=True))
+    integers = [name for name, kind in types.items() if kind == pa.int64()]
+    return {
+        "compression": "zstd",
+        "compression_level": 1,
+        "use_dictionary": [name for name, kind in types.items() if kind in (TEXT, pa.string())],
+        # Times and ids rise in small steps, which the delta encoding stores in a byte or two.
+        "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
+        "write_statistics": [name for name in _FILTER_COLUMNS if name in types],
+        "write_batch_size": 2**14,
+    }

@@ -8,10 +8,7 @@ from typing import NamedTuple
 
 from rankhouse.schemas.model import Column, Table
 
-_PARQUET = (
-    "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION V2, "
-    "WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 4096"  # give up early on times and ids
-)
+_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION V2"
 _ROW_GROUP_CELLS = 3_000_000
 
 
@@ -41,7 +38,7 @@ def with_formulas(table: Table) -> str:
 
 def copy_to_parquet(table: Table, query: str, path: Path, group_rows: int | None = None) -> str:
     size = f"ROW_GROUP_SIZE {group_rows or _ROW_GROUP_CELLS // len(table.columns)}"
-    return f"COPY ({query}) TO {literal(str(path))} ({_PARQUET}, {size})"
+    return f"COPY ({query}) TO {literal(str(path))} ({_PARQUET}, {size}, WRITE_BLOOM_FILTER false)"
 
 
 def select_files(

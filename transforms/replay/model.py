@@ -6,6 +6,7 @@ then the end of each op. An op is also a chain by itself, which ends when it arr
 """
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -212,7 +213,7 @@ class Model:
         # A rank that now finishes nearer to the last begins the next step nearer to it, too.
         def leads(finishes: Rows) -> Rows:
             lead: Rows = self._step_ends(finishes)[:, nodes.step_of] - finishes
-            return lead[:, self._previous_timelines()]
+            return lead[:, self._previous_timelines]
 
         moves = np.where(nodes.timelines["is_chained"], leads(before) - leads(finishes), 0)
         matters = (np.abs(moves) > _NEGLIGIBLE_SHARE * nodes.timelines["observed_ns"]).any(axis=1)
@@ -238,6 +239,7 @@ class Model:
     def _step_ends(self, finishes: Rows) -> Rows:
         return np.maximum.reduceat(finishes, self.nodes.step_starts, axis=1)
 
+    @cached_property
     def _previous_timelines(self) -> Rows:
         """Return the same rank's step before, or the step itself if that is in another batch."""
         by_rank = np.argsort(dense_ids(self.nodes.timelines["rank"]), kind="stable")
