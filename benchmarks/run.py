@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [SECTION...] [--work DIR] [--repeats N]
 
-All sections take about an hour on two cores, half of it for `history`, and 20 GB of disk.
+All sections take about an hour on two cores, half of it for `history`, and 30 GB of disk.
 """
 
 import argparse
@@ -117,6 +117,10 @@ class Bench:
         ):
             large, small = (self.first_ingest(self.loads.scaled(*s), repeats=1) for s in sizes)
             yield ratio(name, large, small)
+
+    def ranks(self) -> Iterator[Row]:
+        usage = self.first_ingest(self.loads.scaled(10_000, 1), repeats=1)
+        yield "10,000 ranks of one step", f"{usage.seconds:.0f} s", f"{usage.largest_mb:.0f} MB"
 
     def replay(self) -> Iterator[Row]:
         def whatif(load: Path) -> Usage:
@@ -278,6 +282,7 @@ def main() -> None:
         "gpu",
         "incremental",
         "scaling",
+        "ranks",
         "replay",
         "footprint",
         "query",

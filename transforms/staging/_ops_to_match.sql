@@ -21,7 +21,8 @@ ops AS (
     JOIN (
         SELECT
             run, group_hash, members_expected,
-            CASE WHEN members_expected = 2 AND len(ranks_seen) = 2 THEN list_sum(ranks_seen) END AS sum_of_pair
+            CASE WHEN members_expected = 2 AND len(ranks_seen) = 2 THEN ranks_seen[1] + ranks_seen[2] END
+                AS sum_of_pair
         FROM communication_groups
     ) USING (run, group_hash)
     LEFT JOIN positions AS own USING (run, group_hash, rank)

@@ -9,16 +9,10 @@ WITH ordered AS (
 ),
 
 costliest AS (
-    SELECT ordered.* REPLACE (of_rule.ranks AS ranks)
+    SELECT * REPLACE (list_sort(list_distinct(flatten(list(coalesce(ranks, [rank])) OVER same_rule))) AS ranks)
     FROM ordered
-    JOIN (
-        SELECT
-            job, run, rule,
-            min(position) AS position,
-            list_sort(list_distinct(flatten(list(coalesce(ranks, [rank]))))) AS ranks
-        FROM ordered
-        GROUP BY ALL
-    ) AS of_rule USING (job, run, position)
+    WINDOW same_rule AS (PARTITION BY job, run, rule)
+    QUALIFY position = min(position) OVER same_rule
 )
 
 SELECT *, row_number() OVER (PARTITION BY job, run ORDER BY position) AS place FROM costliest
