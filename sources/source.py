@@ -12,7 +12,7 @@ from rankhouse.schemas.facts import CaptureFacts
 from rankhouse.sources.io.decoding import printable
 
 # Raise this when a reader's output changes: every capture whose source remains is read again.
-READER_VERSION = 3
+READER_VERSION = 4
 
 
 @dataclass(frozen=True)

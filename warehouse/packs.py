@@ -88,7 +88,7 @@ def select_packs(
         if file := pack.files.get(table.name):
             files.append(TableFile(root / file.path, (), pack.version != built_in_version()))
             hidden += pack.hidden
-    if not files:
+    if not files or (only is not None and not only):
         return []
     rows = select_files(table.with_stored_run(), files, false=false)
     names, test = (hidden, "NOT IN") if only is None else (only, "IN")

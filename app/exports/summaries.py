@@ -9,7 +9,7 @@ from rankhouse.exports.selection import CaptureRow
 
 APIS_NEED = (
     "no host calls were loaded. They come from the profiler's database, trace_view.json, "
-    "msprof_*.db or an api_statistic CSV, but not from msprof's sqlite/ folders"
+    "msprof_*.db, msprof's api_event.db or an api_statistic CSV"
 )
 TASKS_NEED = (
     "no device tasks were loaded. They come from the profiler's database, trace_view.json or "

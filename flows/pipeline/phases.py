@@ -43,7 +43,8 @@ class Together:
 
     @property
     def label(self) -> str:
-        return f"{self.items[0].label}, with {len(self.items) - 1:,} more"
+        others = len(self.items) - 1
+        return f"{self.items[0].label}, with {others:,} more {'job' if others == 1 else 'jobs'}"
 
     @property
     def scratch(self) -> Path:

@@ -72,7 +72,8 @@ def test_a_job_that_breaks_a_shared_pass_fails_alone(two_jobs, warehouse):
 
     result = load(two_jobs, warehouse, before_work=fail_for_b)
     assert [each.job for each in result.failed] == ["b"]
-    assert result.retried == ("summarise a, with 1 more was tried again, one job at a time: a bug",)
+    (retried,) = result.retried
+    assert retried == "summarise a, with 1 more job was tried again, one job at a time: a bug"
     assert rows(warehouse, "SELECT job, run FROM runs") == [("a", 1)]
 
 

@@ -16,46 +16,56 @@ WITH own_steps AS (
     QUALIFY is_marked = bool_or(is_marked) OVER (PARTITION BY run)
 ),
 
-borrowers AS (
-    SELECT run, rank, capture
+parties AS (
+    SELECT run, rank, capture, base_rank, offset_ns, capture IN (SELECT capture FROM own_steps) AS lends
     FROM captures
-    SEMI JOIN own_steps USING (run)
-    ANTI JOIN own_steps USING (capture)
+    JOIN _clocks USING (run, rank)
     WHERE kernels > 0
+    QUALIFY bool_or(lends) OVER (PARTITION BY run) AND bool_or(NOT lends) OVER (PARTITION BY run)
+),
+
+-- All pairs of ranks would be too many. A borrower looks only at the next lender below and above it:
+-- in each of its collectives, on its clock, and in its run.
+candidates AS (
+    SELECT DISTINCT capture, unnest([below, above]) AS lender
+    FROM (
+        SELECT
+            capture, lends,
+            lag(if(lends, capture, NULL) IGNORE NULLS) OVER by_rank AS below,
+            lead(if(lends, capture, NULL) IGNORE NULLS) OVER by_rank AS above
+        FROM (
+            SELECT run, rank, capture, lends, collective_id
+            FROM parties
+            JOIN (SELECT capture, collective_id FROM collective_waits) USING (capture)
+            UNION ALL BY NAME
+            SELECT run, rank, capture, lends, unnest([base_rank, NULL]) AS base_rank FROM parties
+        )
+        WINDOW by_rank AS (PARTITION BY run, collective_id, base_rank ORDER BY rank)
+    )
+    WHERE NOT lends
 ),
 
 shared AS (
-    SELECT
-        own.capture,
-        peer.capture AS lender,
-        count(*) FILTER (own.kind = 'collective') AS collectives,
-        count(*) AS ops
-    FROM (FROM collective_waits SEMI JOIN borrowers USING (capture)) AS own
-    JOIN (FROM collective_waits SEMI JOIN own_steps USING (capture)) AS peer USING (run, collective_id)
+    SELECT capture, lender, count(*) FILTER (kind = 'collective') AS collectives, count(*) AS ops
+    FROM candidates
+    JOIN collective_waits USING (capture)
+    SEMI JOIN (SELECT capture AS lender, collective_id FROM collective_waits) USING (lender, collective_id)
     GROUP BY ALL
-),
-
-lenders AS (
-    SELECT run, rank, capture AS lender, base_rank, offset_ns
-    FROM captures
-    SEMI JOIN own_steps USING (capture)
-    JOIN _clocks USING (run, rank)
-    WHERE kernels > 0
 ),
 
 -- Clocks that nothing ties together are taken to agree.
 loans AS (
     SELECT
-        capture, lender,
-        own.base_rank = lenders.base_rank AS is_tied,
-        if(is_tied, own.offset_ns - lenders.offset_ns, 0) AS offset_ns
-    FROM borrowers
-    JOIN _clocks AS own USING (run, rank)
-    JOIN lenders USING (run)
+        own.capture, lender,
+        own.base_rank = peer.base_rank AS is_tied,
+        if(is_tied, own.offset_ns - peer.offset_ns, 0) AS offset_ns
+    FROM candidates
     LEFT JOIN shared USING (capture, lender)
+    JOIN parties AS own USING (capture)
+    JOIN parties AS peer ON peer.capture = lender
     QUALIFY row_number() OVER (
-        PARTITION BY capture
-        ORDER BY collectives DESC, ops DESC, is_tied DESC, abs(lenders.rank - own.rank), lenders.rank
+        PARTITION BY own.capture
+        ORDER BY collectives DESC, ops DESC, is_tied DESC, abs(peer.rank - own.rank), peer.rank
     ) = 1
 ),
 

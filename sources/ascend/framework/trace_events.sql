@@ -8,9 +8,25 @@ CREATE OR REPLACE MACRO as_text(text) AS
 CREATE OR REPLACE MACRO as_list(text) AS replace(replace(text, chr(13), ''), chr(10), '');
 
 CREATE TABLE events AS
-WITH extracted AS (
+WITH numbered AS (
+    SELECT row_number() OVER () AS event_id, *
+    FROM read_json(
+        $file,
+        format = 'array',
+        records = true,
+        compression = 'uncompressed',
+        hive_partitioning = false,
+        maximum_object_size = $event_bytes,
+        columns = {
+            ph: 'VARCHAR', name: 'VARCHAR', cat: 'VARCHAR', pid: 'VARCHAR', tid: 'VARCHAR',
+            id: 'VARCHAR', ts: 'JSON', dur: 'VARCHAR', args: 'JSON'
+        }
+    )
+    WHERE ph IN ('X', 'M', 's', 'f', 'i', 'I')
+        OR (ph = 'C' AND regexp_matches(name, '^(AI Core Freq|HBM |LLC |Mata Bw|L2 Buffer Bw)'))
+),
+extracted AS (
     SELECT
-        row_number() OVER () AS event_id,
         * EXCLUDE (args, ts, dur),
         try_cast(ts ->> '$' AS DECIMAL(22, 3)) AS start_us,
         try_cast(dur AS DOUBLE) AS length_us,
@@ -27,23 +43,8 @@ WITH extracted AS (
         -- A struct cannot have two names that differ only in case.
         CASE WHEN contains(args, '"model id"') THEN args ->> 'model id' END AS older_model_id,
         CASE WHEN ph IN ('C', 'M') THEN json_extract_string(args, '$.*')[1] END AS value
-    FROM read_json(
-        $file,
-        format = 'array',
-        records = true,
-        compression = 'uncompressed',
-        hive_partitioning = false,
-        maximum_object_size = $event_bytes,
-        columns = {
-            ph: 'VARCHAR', name: 'VARCHAR', cat: 'VARCHAR', pid: 'VARCHAR', tid: 'VARCHAR',
-            id: 'VARCHAR', ts: 'JSON', dur: 'VARCHAR', args: 'JSON'
-        }
-    )
-    WHERE CASE
-        WHEN ph IN ('s', 'f') THEN cat = 'async_npu' OR ends_with(name, '_to_npu')
-        WHEN ph = 'C' THEN regexp_matches(name, '^(AI Core Freq|HBM |LLC |Mata Bw|L2 Buffer Bw)')
-        ELSE contains(['X', 'M', 'i', 'I'], ph)
-    END
+    FROM numbered
+    WHERE ph NOT IN ('s', 'f') OR cat = 'async_npu' OR ends_with(name, '_to_npu')
 )
 SELECT
     event_id,

@@ -1,6 +1,8 @@
-"""A list of all ranks is never copied to each rank's rows, which would grow with their square."""
+"""No query needs memory that grows with the square of the number of ranks."""
 
 import pytest
+
+from rankhouse.transforms.engine.definitions import definitions
 
 RANKS = range(6000)  # a list of them for each would take 288 MB
 MEMORY = "SET memory_limit = '100MB'"
@@ -56,3 +58,22 @@ def test_a_rule_that_fires_on_every_rank_makes_one_finding(session_with):
     session.need(["_priced_findings"])
     found = session.execute("SELECT rank, estimate_ns, ranks FROM _priced_findings").fetchall()
     assert found == [(17, 8, list(RANKS))]
+
+
+def test_each_rank_without_steps_borrows_from_its_partner(session_with):
+    """All ranks share one op. Each odd rank shares another with the even rank above it."""
+    ranks = on_every_rank(kernels=1, base_rank=0, offset_ns=0, kind="collective")
+    marked = [row | {"step": row["rank"], "source": "marked"} for row in ranks[::2]]
+    session = session_with(
+        captures=ranks,
+        _clocks=ranks,
+        steps=marked,
+        step_breakdown=marked,
+        kernel_details=[row | {"start_ns": 0, "end_ns": 9} for row in marked + ranks[1::2]],
+        collective_waits=[row | {"collective_id": 9999} for row in ranks]
+        + [row | {"collective_id": (row["rank"] + 1) // 2} for row in ranks],
+    )
+    session.execute(MEMORY)
+    lent = session.execute(definitions()["_lent_steps"].text).fetchall()
+    expected = {f"c{rank}": rank + 1 for rank in RANKS[1::2]} | {"c5999": 5998}  # the last has none
+    assert {capture: step for capture, step, *_ in lent} == expected

@@ -1,5 +1,5 @@
 -- One row per name of a kernel or of its launch in which MindSpore put the op's scope, such as
--- `Gradients/Default/network-Net/dense-Dense/MatMul-op3`.
+-- `Gradients/Default/network-Net/dense-Dense/MatMul-op3`. The module lies between `Default/` and the op.
 CREATE TABLE _scopes AS
 SELECT
     name AS scoped_name,

@@ -32,6 +32,6 @@ WHERE concerned_rank = rank AND shows IS DISTINCT FROM 'waits'
 
 UNION ALL
 
-SELECT DISTINCT run, rule, subject, shows, capture, rank
-FROM (FROM concerned WHERE concerned_rank IS NULL OR shows = 'waits')
+SELECT run, rule, subject, shows, capture, rank
+FROM (SELECT DISTINCT run, rule, subject, shows FROM concerned WHERE concerned_rank IS NULL OR shows = 'waits')
 JOIN captures USING (run)

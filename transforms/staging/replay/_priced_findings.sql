@@ -33,6 +33,7 @@ fired AS (
 
     FROM (
         FROM on_captures
+        WHERE fix IS NOT NULL
         QUALIFY row_number() OVER (PARTITION BY run, fix ORDER BY estimate_ns DESC, rank, evidence) = 1
     )
     JOIN (SELECT run, fix, list_sort(list(DISTINCT rank)) AS ranks FROM on_captures GROUP BY ALL) USING (run, fix)

@@ -38,7 +38,7 @@ UNION ALL BY NAME
 
 SELECT run, fused.rank, capture, end_ns, (transit_ns - usual_ns)::BIGINT AS excess_ns
 FROM (
-    SELECT *, median(transit_ns) FILTER (crosses_slow_link IS NULL) OVER (PARTITION BY run, name) AS usual_ns
+    SELECT *, median(transit_ns) FILTER (crosses_slow_link IS NOT true) OVER (PARTITION BY run, name) AS usual_ns
     FROM fused
 ) AS fused
 JOIN kernel_details USING (capture, kernel_id)
