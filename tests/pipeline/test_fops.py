@@ -103,6 +103,15 @@ def test_f1_sub_tasks_are_told_apart_by_their_context(case):
 
 
 @given(
+    task_time=[task(1, context=1, index=1), task(2, 100, context=2, index=1)],
+    ge_summary=[kernel(1, "MatMul", context=1), kernel(2, "Add", context=2)],
+    ai_core_metrics=[counters(1, 3 * M, context="N/A"), counters(2, 0, 1 * M, context="N/A")],
+)
+def test_counters_whose_context_is_text_pair_by_their_other_ids(case):
+    assert by_type(case) == EACH_ONCE
+
+
+@given(
     platform="1",
     task_time=[
         task(1, 0, batch=0, index=1, device="AI_CPU"),
