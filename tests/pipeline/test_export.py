@@ -142,7 +142,7 @@ def test_only_a_rank_with_several_captures_calls_for_a_folder_per_run(loaded):
         ("task-time", JOB, {"run": 9}, "Those that exist: 1, 2, 3"),
         ("task-time", JOB, {"run": 2, "rank": 2}, f"run 2 of job {JOB!r}. Those that exist: 1"),
         ("kernel-details", JOB, {"rank": 2}, "ge_info.db"),
-        ("api-statistic", JOB, {"rank": 2}, "msprof_*.db or an api_statistic CSV"),
+        ("api-statistic", JOB, {"rank": 2}, "api_event.db or an api_statistic CSV"),
         ("minddata", JOB, {}, "device_queue_profiling_N.txt"),
     ],
 )
