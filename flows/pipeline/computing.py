@@ -113,7 +113,8 @@ def _update_files(
             }
             for name, path in (written[job] | renamed).items():
                 files[name] = seal(item.root, path, durably=not session.is_shared)
-            sync(folder)
+            if not session.is_shared:
+                sync(folder)
         updated[job] = replace(
             old,
             files=files,

@@ -112,8 +112,9 @@ class Pipeline:
         if jobs or state != writer.state or not writer.catalog_is_current():
             progress("publishing", 0, 1)
             for name in self._phases.unsynced_jobs & jobs.keys():
-                for path in jobs[name].unbundled_files():
-                    sync(writer.root / path)
+                paths = [writer.root / path for path in jobs[name].unbundled_files()]
+                for path in (*paths, *{path.parent for path in paths}):
+                    sync(path)
             writer.publish(state, jobs)
             progress("publishing", 1, 1)
         captures = [
