@@ -43,7 +43,10 @@ class Compactor:
     def write_pack(
         self, members: Mapping[str, int], unpacked: Sequence[Job], old_packs: Sequence[Pack]
     ) -> Pack:
-        """Write a pack of these members. Those that are not `unpacked` come from the old packs."""
+        """Write a pack of these members. Those that are not `unpacked` come from the old packs.
+
+        The new rows follow the old. Sorting them all by job would need memory that grows with them.
+        """
         unpacked = sorted(unpacked, key=lambda job: job.name)
         repacked = [name for pack in old_packs for name in pack.jobs if name in members]
         own_files = table_files(self.root, (each for job in unpacked for each in _small_files(job)))
@@ -52,11 +55,8 @@ class Compactor:
             parts = select_packs(self.root, table, old_packs, repacked)
             if table.name in own_files:
                 parts.append(with_run(table, select_files(table, own_files[table.name])))
-            if parts and repacked:
-                rows = " UNION ALL BY NAME ".join(map(_numbered, parts))
-                queries[table.with_stored_run()] = f"FROM ({rows}) ORDER BY job, _position"
-            elif parts:  # the jobs' own files come in order
-                queries[table.with_stored_run()] = parts[-1]
+            if parts:
+                queries[table.with_stored_run()] = " UNION ALL BY NAME ".join(parts)
         runs = {key: job.runs[key] for job in unpacked for key in job.captures}
         files = self._write(new_pack_path(self.attempt), queries, _PACK_ROW_GROUP_ROWS, runs)
         return Pack(files, built_in_version(), dict(members))
@@ -84,11 +84,6 @@ class Compactor:
                     files[table.name] = seal(self.root, path)
         sync_folders(self.root, folder)
         return files
-
-
-def _numbered(rows: str) -> str:
-    """Number the rows, so that each job's keep their order through a sort."""
-    return f"SELECT *, row_number() OVER () AS _position FROM ({rows})"
 
 
 def _small_files(job: Job) -> Iterator[FileSet]:

@@ -20,7 +20,6 @@ _SMALL_BATCH_BYTES = 10**6
 _MANY_SMALL_BATCHES = 8
 # A batch is computed again as a whole, so a merged one must not outgrow those of an ingest.
 _MERGED_BYTES, _MERGED_CAPTURES = 8 * 10**6, 400
-_PACKING_MEMORY_BYTES = 200 * 10**6  # sorting on disk beyond this is hardly slower
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,8 @@ class WritePack(WorkItem):
         """Return the pack, and the jobs that were unpacked, now with their bundles."""
         from rankhouse.warehouse.compaction import Compactor
 
-        memory_bytes = min(self.memory_bytes // 2, _PACKING_MEMORY_BYTES)
         with tempfile.TemporaryDirectory(dir=self.scratch) as spill:
-            compactor = Compactor(self.root, self.scratch.name, Path(spill), memory_bytes)
+            compactor = Compactor(self.root, self.scratch.name, Path(spill), self.memory_bytes // 2)
             pack = compactor.write_pack(self.members, self.unpacked, self.old_packs)
         return pack, [packs.bundle(self.root, job, self.scratch.name) for job in self.unpacked]
 
