@@ -91,6 +91,7 @@ def test_packed_jobs_can_change_be_dropped_and_be_packed_again(warehouse, tmp_pa
     maintenance.collect_garbage(warehouse, 0)
     assert [(list(p.jobs), p.hidden) for p in read_state(warehouse).packs] == [(["a", "c"], [])]
     assert snapshot(warehouse) == snapshot(tmp_path / "fresh")
+    assert rows(warehouse, IN_ORDER) == rows(tmp_path / "fresh", IN_ORDER)
 
 
 @pytest.mark.parametrize("loss", ["cut", "flipped", "state"])
