@@ -88,10 +88,11 @@ def test_packed_jobs_can_change_be_dropped_and_be_packed_again(warehouse, tmp_pa
     count = "print(db.sql('SELECT count(DISTINCT (job, run)) FROM kernel_details').fetchone())"
     assert subprocess.check_output(**oldest_duckdb(warehouse, count)) == b"(3,)\n"
 
+    before_packing = rows(warehouse, IN_ORDER)
     maintenance.collect_garbage(warehouse, 0)
     assert [(list(p.jobs), p.hidden) for p in read_state(warehouse).packs] == [(["a", "c"], [])]
     assert snapshot(warehouse) == snapshot(tmp_path / "fresh")
-    assert rows(warehouse, IN_ORDER) == rows(tmp_path / "fresh", IN_ORDER)
+    assert rows(warehouse, IN_ORDER) == before_packing
 
 
 @pytest.mark.parametrize("loss", ["cut", "flipped", "state"])
