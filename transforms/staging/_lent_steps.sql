@@ -1,5 +1,5 @@
 -- _lent_steps: one row per step that a capture without marks takes from a peer.
--- The lender is the rank with steps of its own that shares the most collectives, or else the nearest.
+-- Of the nearest ranks with steps of their own, the lender is the one that shares the most collectives.
 -- Inferred steps count as a rank's own only if no rank marked any.
 -- A step begins at the nearest kernel that has the name of the lender's first, or else at the same
 -- time as the lender's.
